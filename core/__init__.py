@@ -1,0 +1,1 @@
+"""What every other package stands on: the table of pairs, recipes, image files, metrics, workers, errors."""

@@ -1,0 +1,76 @@
+"""Checksums, and writes that leave either the whole file or none."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from twinshot.core.errors import TwinshotError
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that takes the name `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def to_builtins(value: Any) -> Any:
+    """Dataclasses, paths and NumPy's values as dicts, strings, lists and numbers."""
+    return msgspec.to_builtins(value, enc_hook=lambda part: str(part) if isinstance(part, Path) else part.tolist())
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON: a number that is not finite is a fault in the caller, which should have said `None`."""
+    return json.dumps(to_builtins(value), indent=indent, allow_nan=False, ensure_ascii=False)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, to_json(value, indent=1) + "\n")
+
+
+def relative_name(path: Path, folder: Path) -> str:
+    """`path` as seen from `folder`, with forward slashes."""
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def read_text(path: Path) -> str:
+    """A user's table or recipe."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TwinshotError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, “CSV UTF-8”).") from error
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file is one that file managers leave behind."""
+    return name.lower() in (".ds_store", "thumbs.db", "desktop.ini") or name.startswith("._")
+
+
+def natural_key(text: str) -> tuple[list[str | int], str]:
+    """Sorts 2 before 10."""
+    parts = re.split(r"([0-9]{1,18})", text.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text

@@ -1,0 +1,85 @@
+"""Reading developed pictures, and telling pictures from the other files beside them."""
+
+import io
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
+
+from twinshot.core.errors import UnreadableError
+
+DEVELOPED_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp"})
+RAW_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw".split()  # noqa: E501, SIM905
+)
+MAX_PIXELS = 250_000_000
+MIN_SIDE = 32
+_FORMATS = {
+    b"\x89P": PngImagePlugin.PngImageFile,
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"II": TiffImagePlugin.TiffImageFile,
+    b"MM": TiffImagePlugin.TiffImageFile,
+    b"RI": WebPImagePlugin.WebPImageFile,
+}
+
+
+def is_raw(path: Path) -> bool:
+    return path.suffix.lower() in RAW_SUFFIXES
+
+
+def is_picture(path: Path) -> bool:
+    return is_raw(path) or path.suffix.lower() in DEVELOPED_SUFFIXES
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        limit = f"{MAX_PIXELS // 10**6} megapixels"
+        raise UnreadableError(path, f"it is {width}×{height}, over the limit of {limit}", "Reduce or crop it.")
+    if min(width, height) < MIN_SIDE:
+        raise UnreadableError(path, f"it is only {width}×{height}", f"Use pictures of at least {MIN_SIDE} px a side.")
+
+
+def read_image(path: Path) -> np.ndarray:
+    """Pixels of a PNG, JPEG, TIFF or WebP file: upright, RGB, in the file's own depth, without alpha."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UnreadableError(path, f"it cannot be read ({error.strerror})", "Check its name and place.") from error
+    if data[:2] not in _FORMATS:
+        raise UnreadableError(path, "it is not a PNG, JPEG, TIFF or WebP picture" if data else "it is empty")
+    try:
+        # Only the header is read here, so that an enormous picture is refused before it is decoded.
+        check_size(path, *_FORMATS[data[:2]](io.BytesIO(data)).size)
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    except (OSError, SyntaxError, ValueError, cv2.error, Image.DecompressionBombError) as error:
+        raise UnreadableError(path, f"it is damaged or of an unsupported kind ({error})") from error
+    if pixels is None:
+        raise UnreadableError(path, "it is cut off or damaged")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise UnreadableError(path, f"it holds {pixels.dtype} samples", "Save it with 8 or 16 bits.")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+
+
+def shrink(image: np.ndarray, long_side: int) -> np.ndarray:
+    """An area-averaged copy no longer than `long_side`; the same array if it is that small already."""
+    height, width = image.shape[:2]
+    scale = long_side / max(width, height)
+    if scale >= 1:
+        return image
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    # OpenCV halves an even-sized picture several times faster than it averages by any other factor.
+    while image.shape[1] >= 2 * size[0] and image.shape[1] % 2 == image.shape[0] % 2 == 0:
+        image = halve(image)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def halve(image: np.ndarray) -> np.ndarray:
+    """The mean of each 2×2 block; an odd last row or column is dropped."""
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def to_grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image

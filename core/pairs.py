@@ -1,0 +1,162 @@
+"""The table of pairs, which every source becomes."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from twinshot.core.errors import TwinshotError
+from twinshot.core.files import natural_key, relative_name
+from twinshot.core.naming import Split, split_named, strip_role
+from twinshot.core.tables import format_rows, parse_number, parse_points, read_rows
+
+Value = TypeVar("Value")
+
+_NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"/\\|?*]|^\.')
+_MAX_ID_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Pair:
+    id: str
+    input: Path
+    target: Path
+    scene: str = ""
+    """Pairs with one name here share a split, whatever they look like."""
+    track: str = ""
+    split: Split | None = None
+    closing: Path | None = None
+    """A second clear frame, taken after the input."""
+    chart_corners: tuple[tuple[float, float], ...] | None = None
+    target_meter_ev: float | None = None
+    input_meter_ev: float | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.input, self.target, *([self.closing] if self.closing else [])]
+
+
+def read_pairs(table: Path) -> tuple[list[Pair], list[Path]]:
+    """The pairs of a CSV table, and the files of rows that name only one."""
+    pairs, lone, lines = [], [], {}
+    for line, row in read_rows(table, {"input", "target"}.issubset, "the columns `input` and `target`"):
+
+        def cell(
+            column: str, parse: Callable[[str], Value], expected: str, row: dict[str, str] = row, line: int = line
+        ) -> Value | None:
+            try:
+                return parse(row[column]) if row.get(column) else None
+            except ValueError as error:
+                raise TwinshotError(f"{table}, line {line}: `{column}` is {row[column]!r}. Give {expected}.") from error
+
+        def locate(name: str) -> Path:
+            # The file keeps its own name even where it is a link.
+            path = table.parent / name.replace("\\", "/")
+            return path.parent.resolve() / path.name
+
+        degraded, target, closing = (cell(column, locate, "a path") for column in ("input", "target", "closing"))
+        if not (degraded and target):
+            lone += filter(None, (degraded, target))
+            continue
+        pair_id = cell("id", _checked_id, 'a short id without / \\ : * ? " < > | or a leading dot') or ""
+        if pair_id and lines.setdefault(_folded(pair_id), line) != line:
+            first = lines[_folded(pair_id)]
+            raise TwinshotError(f"{table}, lines {first} and {line}, share the id {pair_id!r}. Give each pair its own.")
+        pairs.append(
+            Pair(
+                pair_id,
+                degraded,
+                target,
+                row.get("scene", ""),
+                row.get("track", ""),
+                cell("split", _checked_split, "train, val or test, or leave it empty"),
+                closing,
+                cell("chart_corners", parse_points, 'four points, as "x,y x,y x,y x,y"'),
+                cell("target_meter_ev", parse_number, "a number"),
+                cell("input_meter_ev", parse_number, "a number"),
+            )
+        )
+    return with_ids(pairs), lone
+
+
+def format_pairs(pairs: Sequence[Pair], folder: Path, lone: Iterable[Path] = ()) -> str:
+    """The CSV table, for saving in `folder`. Each `lone` file gets a row to be completed or deleted."""
+
+    def text(value: object) -> object:
+        if isinstance(value, tuple):
+            return " ".join(f"{x:g},{y:g}" for x, y in value)
+        return relative_name(value, folder.resolve()) if isinstance(value, Path) else value
+
+    rows = [{column: text(value) for column, value in vars(pair).items()} for pair in pairs]
+    columns = ["id", "input", "target", "scene", "track", "split", "closing"]
+    columns += [name for name in Pair.__annotations__ if name not in columns and any(r[name] is not None for r in rows)]
+    return format_rows(rows + [{"input": text(path)} for path in lone], columns)
+
+
+def with_ids(pairs: Iterable[Pair]) -> list[Pair]:
+    """Give every pair an id, and sort by it. The result does not depend on the order of `pairs`."""
+    pairs = sorted(pairs, key=lambda pair: (natural_key(str(pair.target)), pair.track, natural_key(str(pair.input))))
+    several_tracks = len({pair.track for pair in pairs}) > 1
+
+    def candidates(pair: Pair) -> list[str]:
+        """The plain name, and then with more and more of the folders that tell it from its namesakes."""
+        name = strip_role(pair.target.stem)[0] + (f"-{pair.track}" if several_tracks and pair.track else "")
+        folders = [part for part in pair.target.parent.parts[1:] if strip_role(part)[0] and part.lower() != pair.track]
+        names = ["-".join(filter(None, [*folders[len(folders) - depth :], name])) for depth in range(len(folders) + 1)]
+        return [_NOT_IN_FILE_NAMES.sub("_", _shortened(name)) for name in names if name] or ["pair"]
+
+    options = {(pair.target, pair.track): candidates(pair) for pair in pairs if not pair.id}
+    while True:
+        uses = Counter(_folded(names[0]) for names in options.values())
+        # Namesakes in one folder, such as 1.png and 1.jpg, cannot be told apart this way.
+        twins = Counter(tuple(map(_folded, names)) for names in options.values())
+        clashing = [names for names in options.values() if uses[_folded(names[0])] > twins[tuple(map(_folded, names))]]
+        if not (longer := [names for names in clashing if len(names) > 1]):
+            break
+        for names in longer:
+            del names[0]
+
+    taken = {_folded(pair.id) for pair in pairs}
+    reserved = {_folded(names[0]) for names in options.values()}
+    named = []
+    for pair in pairs:
+        if not pair.id:
+            name = stem = options[pair.target, pair.track][0]
+            number = 1
+            while _folded(name) in taken or (number > 1 and _folded(name) in reserved):
+                number += 1
+                name = f"{stem}-{number}"
+            taken.add(_folded(name))
+            pair = replace(pair, id=name)
+        named.append(pair)
+    return sorted(named, key=lambda pair: natural_key(pair.id))
+
+
+def _shortened(name: str) -> str:
+    """Leaves room for a number after it."""
+    return name.encode(errors="replace")[8 - _MAX_ID_BYTES :].decode(errors="ignore").strip()
+
+
+def _folded(name: str) -> str:
+    """As Windows and macOS compare file names."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def is_safe_id(text: str) -> bool:
+    """Whether it can be a file's name on any system."""
+    return not _NOT_IN_FILE_NAMES.search(text) and 0 < len(text.encode()) <= _MAX_ID_BYTES
+
+
+def _checked_id(text: str) -> str:
+    if not is_safe_id(text):
+        raise ValueError(text)
+    return text
+
+
+def _checked_split(text: str) -> Split:
+    if split := split_named(text):
+        return split
+    raise ValueError(text)
