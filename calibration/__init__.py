@@ -1,0 +1,1 @@
+"""RAW development, colour charts, registration and resampling."""

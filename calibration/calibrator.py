@@ -1,0 +1,159 @@
+"""Deciding how a frame is developed. `develop`, `chart`, `qa` and `build` all come through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from twinshot.calibration.balance import Balanced, MatrixFit, balance_on_greys, fit_matrix
+from twinshot.calibration.chart.finder import chart_near, find_chart, second_opinion
+from twinshot.calibration.chart.layouts import LAYOUTS, Layout, Reference, published
+from twinshot.calibration.chart.measured import read_measured
+from twinshot.calibration.chart.reading import Reading, read_chart
+from twinshot.calibration.chart.verification import Chart
+from twinshot.calibration.colour import colour_temperature_k
+from twinshot.calibration.frame import Development, Frame
+from twinshot.calibration.geometry import project, scaling
+from twinshot.calibration.loading import open_frame
+from twinshot.calibration.raw.corrections import SensorCorrections
+from twinshot.core.recipe import Recipe
+from twinshot.core.transfer import linear_to_srgb
+
+Points = Sequence[tuple[float, float]]
+_PREVIEW_SIDE = 1600
+
+
+@dataclass(frozen=True)
+class ColourReport:
+    """How a frame's colours were set. `None` stands for what could not be measured."""
+
+    balance: Literal["chart", "as-shot", "unchanged"]
+    gains: list[float]
+    matrix: list[list[float]]
+    matrix_source: Literal["camera", "scene", "capture"] = "camera"
+    layout: Layout | None = None
+    faults: dict[str, str] = field(default_factory=dict)
+    exposure_ev: float | None = None
+    temperature_k: float | None = None
+    delta_e: float | None = None
+    """Mean ΔE00 of the sound patches as developed, exposure apart."""
+    camera_delta_e: float | None = None
+    held_out_delta_e: float | None = None
+    patches: list[tuple[str, str, str]] = field(default_factory=list)
+    """Name, colour as developed and reference colour, as sRGB hex codes, exposure apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    development: Development
+    reading: Reading | None
+    report: ColourReport
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """A frame as shot, in 8-bit sRGB, with each pixel covering `step` × `step` of the frame's."""
+
+    pixels: np.ndarray
+    step: int
+
+    @staticmethod
+    def of(frame: Frame, development: Development | None = None) -> "Preview":
+        step = frame.step_for(_PREVIEW_SIDE)
+        return Preview(frame.preview(development or frame.as_shot, step), step)
+
+
+class Calibrator:
+    """A recipe's calibration settings, with the files that they name read once."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.capture_fit: MatrixFit | None = None
+        self.corrections = SensorCorrections(recipe.sensor)
+        self.references: dict[Layout, Reference] = {layout: published(layout) for layout in LAYOUTS}
+        if recipe.chart.edition == "before-2014":
+            self.references["classic"] = published("classic-before-2014")
+        if values := recipe.chart.values:
+            self.references = read_measured(Path(values))
+
+    def open(self, *paths: Path) -> list[Frame]:
+        """Frames with the same sensor corrections applied to each. Give the target first."""
+        return self.corrections.apply(paths, [open_frame(path, self.recipe.source.encoding) for path in paths])
+
+    def read(self, frame: Frame, chart: Chart) -> Reading:
+        return read_chart(frame, chart, self.references[chart.layout])
+
+    def rebalances(self, frame: Frame) -> bool:
+        return self.recipe.colour.balance == "chart" or (self.recipe.colour.balance == "auto" and frame.is_raw)
+
+    def needs_chart(self, frame: Frame) -> bool:
+        return self.rebalances(frame) or self.recipe.colour.exposure == "chart"
+
+    def locate(self, frame: Frame, preview: Preview, corners: Points | None = None) -> Chart | None:
+        """The frame's chart, searched for as hard as its development depends on it."""
+        to_frame = scaling(preview.step)
+        if corners:
+            chart = chart_near(preview.pixels, project(np.linalg.inv(to_frame), np.array(corners)), by_hand=True)
+            return chart and chart.moved(to_frame)
+        if not self.recipe.chart.expected and self.recipe.colour.balance != "chart":
+            return None
+        if chart := find_chart(preview.pixels):
+            return chart.moved(to_frame)
+        if preview.step > 1 and (chart := find_chart(frame.preview(frame.as_shot, 1))):
+            return chart
+        if self.rebalances(frame) and (charts := second_opinion(preview.pixels)):
+            return charts[0].moved(to_frame)
+        return None
+
+    def balanced(self, frame: Frame, chart: Chart | None) -> Balanced | None:
+        return chart and balance_on_greys(self.read(frame, chart), frame.as_shot.matrix)
+
+    def calibrate(self, frame: Frame, chart: Chart | None) -> Calibration:
+        """The development for a target, and so for its inputs."""
+        reading = chart and self.read(frame, chart)
+        balanced = reading and balance_on_greys(reading, frame.as_shot.matrix)
+        on_chart = balanced is not None and self.rebalances(frame)
+        development = balanced.development if balanced and on_chart else frame.as_shot
+
+        choice, fit = self.recipe.colour.matrix, None
+        if choice == "scene" and balanced and on_chart:
+            fit = fit_matrix([balanced])
+        elif choice == "capture" and self.rebalances(frame):
+            fit = self.capture_fit
+        if fit and fit.is_better:
+            development = replace(development, matrix=fit.matrix)
+        shown = balanced and replace(balanced, development=development)
+        if balanced and self.recipe.colour.exposure == "chart":
+            development = replace(development, matrix=development.matrix * 2**-balanced.exposure_ev)
+
+        report = ColourReport(
+            "chart" if on_chart else "as-shot" if frame.is_raw else "unchanged",
+            development.gains.tolist(),
+            development.matrix.tolist(),
+            choice if fit and fit.is_better else "camera",
+            layout=chart.layout if chart else None,
+            faults=dict(reading.faults) if reading else {},
+            camera_delta_e=fit.camera_delta_e if fit else None,
+            held_out_delta_e=fit.held_out_delta_e if fit else None,
+        )
+        if balanced and shown:
+            report = _with_chart_figures(report, frame, balanced, shown)
+        return Calibration(development, reading, report)
+
+
+def _with_chart_figures(report: ColourReport, frame: Frame, balanced: Balanced, shown: Balanced) -> ColourReport:
+    def codes(linear: np.ndarray) -> list[str]:
+        return ["#" + bytes(rgb).hex() for rgb in (linear_to_srgb(linear.clip(0, 1)) * 255).round().astype(np.uint8)]
+
+    reference, matrix = balanced.reading.reference, shown.development.matrix
+    daylight = frame.daylight_gains
+    light = None if daylight is None else frame.as_shot.matrix @ (daylight / balanced.development.gains)
+    return replace(
+        report,
+        exposure_ev=balanced.exposure_ev,
+        temperature_k=None if light is None else colour_temperature_k(light),
+        delta_e=float(shown.errors(matrix).mean()),
+        patches=list(zip(reference.names, codes(shown.colours @ matrix.T), codes(reference.linear), strict=True)),
+    )

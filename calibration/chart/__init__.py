@@ -1,0 +1,1 @@
+"""Finding and reading 24-patch colour charts."""

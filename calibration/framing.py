@@ -1,0 +1,88 @@
+"""Which part of a pair is released, and the pixels of each frame within it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from twinshot.calibration.frame import Development, Frame
+from twinshot.calibration.geometry import Size, corners, project, scaling, translation
+from twinshot.calibration.resample import resample
+from twinshot.core.transfer import Encoding, encode, pixel_type
+from twinshot.core.workers import parallel_each, strips
+
+_FILTER_REACH = 2  # Pixels that interpolation reads beyond the nearest two.
+_Box = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Framing:
+    size: Size
+    to_input: np.ndarray
+    """From released pixels to the input's."""
+    to_target: np.ndarray
+    reduction: float
+
+
+def choose_framing(
+    frame_size: Size, target_to_input: np.ndarray | None, size: Size | None = None, avoid: np.ndarray | None = None
+) -> Framing:
+    """The area that both frames show, less the box around the (n, 2) input points `avoid`, cropped to fit `size`.
+
+    Without `target_to_input` the frames are taken as aligned.
+    """
+    left, top, (right, bottom) = 0, 0, frame_size
+    if target_to_input is not None:
+        outer = corners(frame_size)
+        x, y = project(target_to_input, outer - _FILTER_REACH * np.sign(outer - outer.mean(axis=0))).T
+        left, right = max(math.ceil(max(x[0], x[3])), 0), min(math.floor(min(x[1], x[2])) + 1, right)
+        top, bottom = max(math.ceil(max(y[0], y[1])), 0), min(math.floor(min(y[2], y[3])) + 1, bottom)
+    if avoid is not None:
+        left, top, right, bottom = _largest_beside((left, top, right, bottom), avoid)
+    width, height = right - left, bottom - top
+    size = size or (width, height)
+    reduction = min(width / size[0], height / size[1]) if min(size) > 0 else 1
+    margin = (width - reduction * size[0]) // 2, (height - reduction * size[1]) // 2
+    to_input = translation(left + max(margin[0], 0), top + max(margin[1], 0)) @ scaling(reduction)
+    to_target = to_input if target_to_input is None else np.linalg.inv(target_to_input) @ to_input
+    return Framing(size, to_input, to_target, reduction)
+
+
+def _largest_beside(box: _Box, points: np.ndarray) -> _Box:
+    left, top, right, bottom = box
+    (x0, y0), (x1, y1) = (
+        np.floor(points.min(axis=0)).astype(int).tolist(),
+        np.ceil(points.max(axis=0)).astype(int).tolist(),
+    )
+    sides = [
+        (left, top, right, min(y0, bottom)),
+        (left, max(y1 + 1, top), right, bottom),
+        (left, top, min(x0, right), bottom),
+        (max(x1 + 1, left), top, right, bottom),
+    ]
+    return max(sides, key=lambda side: max(side[2] - side[0], 0) * max(side[3] - side[1], 0))
+
+
+def render(
+    frame: Frame, development: Development, to_frame: np.ndarray, framing: Framing, bits: int, encoding: Encoding
+) -> np.ndarray:
+    """Released pixels. A plain crop is copied; anything else is resampled once, in linear light."""
+    width, height = framing.size
+    pixels = np.empty((height, width, 3), pixel_type(bits))
+    left, top = to_frame[:2, 2].round().astype(int).tolist()
+    planes = None if np.array_equal(to_frame, translation(left, top)) else frame.planes(development)
+
+    def fill(rows: range) -> None:
+        if planes is None:
+            window = range(left, left + width), range(top + rows.start, top + rows.stop)
+            pixels[rows.start : rows.stop] = frame.window_pixels(development, *window, bits, encoding)
+        else:
+            encode(
+                resample(planes, to_frame, width, rows, framing.reduction),
+                bits,
+                encoding,
+                pixels[rows.start : rows.stop],
+            )
+
+    parallel_each(fill, strips(height))
+    return pixels

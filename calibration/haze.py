@@ -1,0 +1,158 @@
+"""The haze model, input = gain × (transmission × target + (1 − transmission) × airlight), fitted tile by tile.
+
+In each tile the input is a straight function of the target. Its slope is gain × transmission, and its intercept is
+the veil, gain × airlight × (1 − transmission). A change of light moves the slope alone; haze moves both.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from twinshot.core.transfer import recoding_table
+
+TILE = 12
+_TO_LINEAR = (recoding_table(8, "srgb", 16, "linear") / 65535).astype(np.float32)
+_CLIPPED = 0.97
+_MIN_CORRELATION = 0.9
+_MIN_TILES = 30
+_HAZE_FREE = 0.08  # At most this share of the light is veil.
+
+
+def to_linear(pixels: np.ndarray) -> np.ndarray:
+    """8-bit sRGB to float32 linear light."""
+    return cv2.LUT(pixels, _TO_LINEAR)
+
+
+def detail(linear: np.ndarray) -> np.ndarray:
+    """Texture between about 3 and 15 px: coarser than noise and interpolation, finer than haze."""
+    smooth = cv2.GaussianBlur(linear, (5, 5), 1.0)
+    return smooth - cv2.blur(smooth, (7, 7))
+
+
+def tile_means(image: np.ndarray) -> np.ndarray:
+    rows, columns = len(image) // TILE, image.shape[1] // TILE
+    return cv2.resize(image[: rows * TILE, : columns * TILE], (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+@dataclass(frozen=True, eq=False)
+class TileFit:
+    """Each array is (rows, columns, 3), but `valid` (rows, columns)."""
+
+    target_mean: np.ndarray
+    input_mean: np.ndarray
+    target_power: np.ndarray
+    input_power: np.ndarray
+    covariance: np.ndarray
+    valid: np.ndarray
+    """In both frames, and clipped in neither."""
+
+    @staticmethod
+    def of(target: np.ndarray, degraded: np.ndarray, common: np.ndarray) -> "TileFit":
+        """For aligned float32 linear RGB pictures, and a mask of where both exist."""
+        a, b = detail(target), detail(degraded)
+        sound = cv2.inRange(cv2.max(target, degraded), np.full(3, -1.0), np.full(3, _CLIPPED)).astype(bool) & common
+        valid = tile_means(cv2.erode(sound.astype(np.float32), np.ones((5, 5), np.uint8))) > 0.999
+        return TileFit(*map(tile_means, (target, degraded, a * a, b * b, a * b)), valid)  # type: ignore[call-arg]
+
+    @property
+    def slope(self) -> np.ndarray:
+        return self.covariance / (self.target_power + 1e-12)
+
+    @property
+    def veil(self) -> np.ndarray:
+        return self.input_mean - self.slope * self.target_mean
+
+    @property
+    def correlation(self) -> np.ndarray:
+        return self.covariance.sum(axis=2) / np.sqrt(
+            self.target_power.sum(axis=2) * self.input_power.sum(axis=2) + 1e-24
+        )
+
+    @property
+    def log_brightness(self) -> np.ndarray:
+        """(rows, columns): the input's over the target's."""
+        return np.log((self.input_mean.sum(axis=2) + 1e-4) / (self.target_mean.sum(axis=2) + 1e-4))
+
+    @property
+    def log_contrast(self) -> np.ndarray:
+        """(rows, columns): the input's over the target's. Haze lowers it, and a change of exposure does not."""
+
+        def contrast(power: np.ndarray, mean: np.ndarray) -> np.ndarray:
+            return np.sqrt(power.sum(axis=2)) / (mean.sum(axis=2) + 1e-4) + 0.004
+
+        return np.log(contrast(self.input_power, self.input_mean) / contrast(self.target_power, self.target_mean))
+
+    def clearer_share(self) -> float:
+        """Of the frame, where the input plainly shows the same things with more contrast than the target."""
+        return float((self.valid & (self.correlation > 0.8) & (self.log_contrast > 0.25)).mean())
+
+    def smooth_slope(self) -> np.ndarray:
+        """(rows, columns), over all channels, with tiles that have no texture filled in from around them."""
+        power = self.target_power.sum(axis=2) * self.valid
+        scale = 1 / (power + 0.3 * np.median(power) + 1e-12)
+        top, bottom = (
+            cv2.GaussianBlur(part, (0, 0), 0.7) + 0.02 * cv2.GaussianBlur(part, (0, 0), 3) + 1e-4 * part.mean()
+            for part in (self.covariance.sum(axis=2) * self.valid * scale, power * scale)
+        )
+        return top / (bottom + 1e-12)
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A change of the light between two frames."""
+
+    rgb_ev: tuple[float, float, float]
+    uncertainty_ev: float
+    from_haze_free: bool
+    """Whether parts of the frame were free of haze; if not, the airlight was assumed to be even."""
+
+
+def gain_under_haze(fit: TileFit) -> Gain | None:
+    """Follow the tiles' line of veil against slope to where there is no veil. `None` if they show no such line."""
+    usable = fit.valid & (fit.correlation > _MIN_CORRELATION) & (fit.slope.min(axis=2) > 0)
+    if usable.sum() < 2 * _MIN_TILES:
+        return None
+    slope, veil, column = fit.slope[usable], fit.veil[usable], np.nonzero(usable)[1]
+    clearness = fit.log_contrast[usable]
+    if np.percentile(fit.log_contrast[fit.valid], 10) > -0.2:
+        return None  # Without any haze, a gain cannot be told from an intended darkening.
+    overall = slope.mean(axis=1)
+    clearer = overall >= np.median(overall)
+    left = column < np.median(column)
+    # The answer must not depend on which tiles are asked.
+    subsets = (clearer, np.ones_like(clearer), clearer & left, clearer & ~left)
+    estimates = [_intercepts(slope[subset], veil[subset]) for subset in subsets if subset.sum() >= _MIN_TILES / 2]
+    if len(estimates) < 3 or not (np.array(estimates) > 0).all():
+        return None
+    evs = np.log2(estimates)
+    unveiled = np.sort(overall)[-5] / estimates[0].mean()
+    haze_free = bool(unveiled > 1 - _HAZE_FREE and np.sort(clearness)[-5] > -_HAZE_FREE)
+    uncertainty = float(np.abs(evs - evs[0]).mean(axis=1).max() + 0.1 * max(1 - unveiled, 0))
+    red, green, blue = evs[0].tolist()
+    return Gain((red, green, blue), uncertainty, haze_free)
+
+
+def _intercepts(slope: np.ndarray, veil: np.ndarray) -> np.ndarray:
+    """Per channel, the slope at which a robust line through the tiles has no veil; 0 if the line does not fall."""
+    weight = np.ones_like(slope)
+    for _ in range(6):
+        total = weight.sum(axis=0)
+        middle, level = (weight * slope).sum(axis=0) / total, (weight * veil).sum(axis=0) / total
+        airlight = -(weight * (slope - middle) * (veil - level)).sum(axis=0) / (
+            (weight * (slope - middle) ** 2).sum(axis=0) + 1e-12
+        )
+        miss = veil - level + airlight * (slope - middle)
+        weight = 1 / (1 + (miss / (2 * np.median(np.abs(miss), axis=0) + 1e-9)) ** 2)
+    return np.where(airlight > 1e-6, middle + level / np.maximum(airlight, 1e-6), 0)
+
+
+def plain_gain(fit: TileFit) -> Gain | None:
+    """Between two clear frames."""
+    usable = fit.valid & (fit.target_mean.min(axis=2) > 0.005) & (fit.input_mean.min(axis=2) > 0.005)
+    if usable.sum() < _MIN_TILES:
+        return None
+    evs = np.log2(fit.input_mean[usable] / fit.target_mean[usable])
+    middle = np.median(evs, axis=0)
+    red, green, blue = middle.tolist()
+    return Gain((red, green, blue), float(np.median(np.abs(evs - middle))), True)

@@ -1,0 +1,1 @@
+"""Camera RAW files: LibRaw unpacks them, and the kernels here develop them."""

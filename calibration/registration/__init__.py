@@ -1,0 +1,1 @@
+"""Sub-pixel registration of a degraded frame and its target."""

@@ -1,0 +1,33 @@
+"""A frame prepared for registration."""
+
+import cv2
+import numpy as np
+
+from twinshot.calibration.geometry import scaling
+from twinshot.calibration.registration.tiles import band_pass
+
+
+class Pyramid:
+    """A grey picture at halving sizes, each made when first asked for. Level 0 is the picture over `reduction`."""
+
+    def __init__(self, grey: np.ndarray, reduction: float = 1) -> None:
+        height, width = grey.shape
+        if reduction != 1:
+            grey = cv2.resize(grey, (round(width / reduction), round(height / reduction)), interpolation=cv2.INTER_AREA)
+        self.size, self.shape = (width, height), grey.shape
+        self._to_frame = scaling(width / grey.shape[1], height / grey.shape[0])
+        self._greys = [grey]
+        self._bands: dict[int, np.ndarray] = {}
+
+    def band(self, level: int) -> np.ndarray:
+        while len(self._greys) <= level:
+            grey = self._greys[-1]
+            # Rounding matters in dark pictures, and float32 costs too much in large ones.
+            self._greys.append(cv2.pyrDown(grey if grey.size > 1_000_000 else grey.astype(np.float32, copy=False)))
+        if level not in self._bands:
+            self._bands[level] = band_pass(self._greys[level])
+        return self._bands[level]
+
+    def to_frame(self, level: int) -> np.ndarray:
+        """The homography from a level's pixels to the picture's own."""
+        return self._to_frame @ np.diag([2.0**level, 2.0**level, 1])
