@@ -1,0 +1,1 @@
+"""The reference restoration model, its training and the verdict on a release."""
