@@ -1,0 +1,1 @@
+"""From a source of pairs to a checked, split and written release."""

@@ -1,0 +1,167 @@
+"""A source, inspected pair by pair and then as a whole. `qa` reports the result, and `build` releases from it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from twinshot.calibration.balance import Balanced, fit_matrix
+from twinshot.calibration.calibrator import Calibrator, Preview
+from twinshot.calibration.miniature import Miniature
+from twinshot.core.errors import UnreadableError
+from twinshot.core.pairs import Pair
+from twinshot.core.progress import Runner
+from twinshot.core.recipe import Recipe
+from twinshot.dataset.cache import Inspected, InspectionCache
+from twinshot.dataset.checks.across import (
+    AGAINST,
+    Scene,
+    check_copies,
+    check_scene,
+    check_usual_chart,
+    note_unmeasured_drift,
+)
+from twinshot.dataset.findings import Finding, worst_first
+from twinshot.dataset.inspection import load_features, scene_features
+from twinshot.dataset.report.pictures import save_thumbnails
+from twinshot.dataset.scenes.features import Features
+from twinshot.dataset.scenes.grouping import SameView, find_same_views, join
+from twinshot.dataset.sources.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A target, of this dataset or of the one it is compared against."""
+
+    id: str
+    folder: Path
+    features: Features
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    source: Source
+    recipe: Recipe
+    pairs: list[Inspected]
+    scenes: list[Scene]
+    matches: list[tuple[View, View, SameView]]
+    findings: list[Finding]
+
+    @property
+    def simulated(self) -> bool:
+        return self.source.simulated or any(member.result.simulated for member in self.pairs)
+
+
+def prepare_calibrator(source: Source, recipe: Recipe, runner: Runner) -> Calibrator:
+    if source.encoding:
+        recipe = replace(recipe, source=replace(recipe.source, encoding=source.encoding))
+    calibrator = Calibrator(recipe)
+    if recipe.colour.matrix == "capture":
+
+        def chart_of(pair: Pair) -> Balanced | None:
+            try:
+                (frame,) = calibrator.open(pair.target)
+            except UnreadableError:
+                return None  # Its inspection names it.
+            return calibrator.balanced(frame, calibrator.locate(frame, Preview.of(frame), pair.chart_corners))
+
+        targets = list({pair.target: pair for pair in source.pairs}.values())
+        calibrator.capture_fit = fit_matrix(list(filter(None, runner.map("Reading charts", chart_of, targets))))
+    return calibrator
+
+
+def audit_source(
+    source: Source, recipe: Recipe, cache: InspectionCache, runner: Runner, against: Sequence[View] = ()
+) -> Audit:
+    pairs = list(runner.map("Checking pairs", cache.inspect, source.pairs))
+    views, signatures = {}, {}
+    for member in pairs:
+        if loaded := load_features(member.folder):
+            # A target with several inputs is compared once.
+            views.setdefault(member.target_sha256, View(member.pair.id, member.folder, loaded[0]))
+            signatures[member.pair.id] = loaded[1]
+    compared = [*views.values(), *against]
+    same = find_same_views([view.features for view in compared], runner)
+    matches = [(compared[found.first], compared[found.second], found) for found in same if found.first < len(views)]
+    scenes = _scenes(pairs, matches)
+
+    findings = [*source.findings, *check_usual_chart(pairs), *note_unmeasured_drift(pairs)]
+    findings += [replace(finding, ids=(member.pair.id,)) for member in pairs for finding in member.result.findings]
+    for scene in scenes:
+        findings += [*check_copies(scene, signatures), *check_scene(scene)]
+    by_id = {pair.id: pair for pair in source.pairs}
+    return Audit(
+        source, recipe, pairs, scenes, matches, worst_first(_with_files(finding, by_id, source) for finding in findings)
+    )
+
+
+def views_of(source: Source, recipe: Recipe, folder: Path, runner: Runner) -> tuple[list[View], list[Finding]]:
+    """The targets of another dataset, and a finding for each that cannot be read."""
+    calibrator = Calibrator(Recipe(source=replace(recipe.source, encoding=source.encoding or recipe.source.encoding)))
+
+    def look(numbered: tuple[int, Pair]) -> View | Finding:
+        number, pair = numbered
+        try:
+            (frame,) = calibrator.open(pair.target)
+        except UnreadableError as error:
+            name = AGAINST + source.name(pair.target)
+            return Finding(
+                "unreadable", "warning", f"{name} was not compared: {error.explanation}", 1, "files", files=(name,)
+            )
+        miniature, place = Miniature.of(frame, frame.as_shot), folder / str(number)
+        place.mkdir(parents=True)
+        save_thumbnails(place, miniature)
+        return View(AGAINST + pair.id, place, scene_features(miniature, None))
+
+    targets = list({pair.target: pair for pair in reversed(source.pairs)}.values())[::-1]
+    looked = list(runner.map("Reading the other dataset", look, list(enumerate(targets))))
+    return [entry for entry in looked if isinstance(entry, View)], [
+        entry for entry in looked if isinstance(entry, Finding)
+    ]
+
+
+def _scenes(pairs: list[Inspected], matches: list[tuple[View, View, SameView]]) -> list[Scene]:
+    def links() -> Iterator[tuple[str, str]]:
+        first_with: dict[tuple[str, str], str] = {}
+        for member in pairs:
+            shared = (
+                ("scene", member.pair.scene.casefold()),
+                ("file", member.target_sha256),
+                ("file", member.input_sha256),
+            )
+            yield from ((first_with.setdefault(key, member.pair.id), member.pair.id) for key in shared if key[1])
+        yield from ((first.id, second.id) for first, second, _ in matches if not second.id.startswith(AGAINST))
+
+    group = join((member.pair.id for member in pairs), links())
+    members, against, inliers = defaultdict(list), defaultdict(set), defaultdict(list)
+    for member in pairs:
+        members[group[member.pair.id]].append(member)
+    for first, second, evidence in matches:
+        inliers[group[first.id]].append(evidence.inliers)
+        if second.id.startswith(AGAINST):
+            against[group[first.id]].add(second.id.removeprefix(AGAINST))
+
+    given = {member.pair.scene.casefold() for member in pairs}
+    scenes = []
+    for first_id, inside in members.items():
+        name = next((member.pair.scene for member in inside if member.pair.scene), None)
+        if name is None:
+            name = first_id
+            while name.casefold() in given:
+                name += "+"
+            given.add(name.casefold())
+        scenes.append(Scene(name, inside, sorted(against[first_id]), max(inliers[first_id], default=None)))
+    return scenes
+
+
+def _with_files(finding: Finding, pairs: dict[str, Pair], source: Source) -> Finding:
+    """Put the names of its pairs' files in place of their roles."""
+    if not finding.ids:
+        return finding
+    roles = finding.files or (("input", "target") if len(finding.ids) == 1 else ("target",))
+    files = tuple(
+        dict.fromkeys(
+            source.name(getattr(pairs[name], role)) for name in finding.ids if name in pairs for role in roles
+        )
+    )
+    return replace(finding, files=files, message=f"{files[0]}: {finding.message}" if finding.files else finding.message)

@@ -1,0 +1,1 @@
+"""The checks that `qa` and `build` share."""

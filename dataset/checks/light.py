@@ -1,0 +1,112 @@
+"""Whether both frames had the same camera settings and the same light."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from twinshot.calibration.colour import LUMINANCE
+from twinshot.calibration.haze import Gain, gain_under_haze, plain_gain
+from twinshot.calibration.miniature import Miniature, Overlay
+from twinshot.calibration.registration.register import register
+from twinshot.core.exif import Exif
+from twinshot.dataset.checks.subject import Subject
+from twinshot.dataset.findings import Finding, Severity
+
+_SETTINGS = {"shutter_s": "shutter {:.4g} s", "f_number": "f/{:g}", "iso": "ISO {:g}", "focal_mm": "{:g} mm"}
+_MAX_UNCERTAINTY_EV = 0.12
+HAZE_FREE, EVEN_AIRLIGHT = "haze-free regions", "the haze, assuming an even airlight"
+
+
+def check_settings(subject: Subject) -> Iterator[Finding]:
+    target, degraded = subject.target.exif, subject.input.exif
+    # Behind a panel, in low light or to get blur, another exposure is the point.
+    is_haze = subject.recipe.degradation == "haze"
+    changes = []
+    for name in _SETTINGS if is_haze else ["focal_mm"]:
+        before, after = getattr(target, name), getattr(degraded, name)
+        if before and after and not math.isclose(before, after, rel_tol=0.02):
+            changes.append(f"{_SETTINGS[name].format(before)} became {_SETTINGS[name].format(after)}")
+    if changes:
+        remedy = "Reshoot with fixed manual settings; if the change is intended, use the low-light, blur or udc recipe."
+        message = f"From target to input, {' and '.join(changes)}. {remedy}"
+        yield Finding("settings", "error", message, _exposure_change_ev(target, degraded), "EV", 0)
+    elif is_haze and not subject.target.is_raw and (target.automatic_balance or degraded.automatic_balance):
+        message = "White balance was automatic, so the camera may have adapted to the haze. Use the RAW files, or fix the balance."
+        yield Finding("settings", "warning", message, 1, "automatic modes", 0)
+    elif is_haze and (target.automatic_exposure or degraded.automatic_exposure):
+        message = "Exposure was automatic, and only by chance the same in both frames. Shoot in manual mode."
+        yield Finding("settings", "warning", message, 1, "automatic modes", 0)
+
+
+def _exposure_change_ev(before: Exif, after: Exif) -> float:
+    steps = (
+        (getattr(before, name), getattr(after, name), power)
+        for name, power in (("shutter_s", 1), ("iso", 1), ("f_number", -2))
+    )
+    return sum(power * math.log2(new / old) for old, new, power in steps if old and new and new / old > 0)
+
+
+def check_drift(subject: Subject) -> Iterator[Finding]:
+    limits = subject.recipe.checks
+    evidence = dict(_evidence(subject))
+    inferred = evidence.keys() & {HAZE_FREE, EVEN_AIRLIGHT}
+
+    def surely(method: str) -> float:
+        return abs(_ev(evidence[method])) - evidence[method].uncertainty_ev
+
+    # A closing frame or a meter outranks the haze, unless the haze shows a change that came and went between them.
+    methods = [
+        method for method in evidence if method not in inferred or surely(method) >= limits.drift_warning_ev
+    ] or list(evidence)
+    if not methods:
+        return
+    method = max(methods, key=surely)
+    gain, measures = evidence[method], subject.measures
+    measures.drift_ev, measures.drift_rgb_ev, measures.drift_method = _ev(gain), gain.rgb_ev, method
+    worst = max(map(abs, gain.rgb_ev)) - (gain.uncertainty_ev if method in inferred else 0)
+    severity: Severity = "warning" if worst >= limits.drift_warning_ev else "note"
+    if worst >= limits.drift_error_ev and subject.target.is_raw:
+        severity = "error"
+    if severity == "note" and method in inferred:
+        return
+    red, green, blue = gain.rgb_ev
+    remedy = (
+        "That is within the limit."
+        if severity == "note"
+        else "Reshoot in steady light, or leave less time between frames."
+    )
+    message = f"The light changed by {_ev(gain):+.2f} EV (red {red:+.2f}, green {green:+.2f}, blue {blue:+.2f}), judged by {method}. {remedy}"
+    limit = limits.drift_error_ev if severity == "error" else limits.drift_warning_ev
+    yield Finding("light_drift", severity, message, _ev(gain), "EV", limit)
+
+
+def _ev(gain: Gain) -> float:
+    return float(LUMINANCE @ gain.rgb_ev)
+
+
+def _evidence(subject: Subject) -> Iterator[tuple[str, Gain]]:
+    """Each measure of the drift, net of any change in the camera's settings."""
+
+    def net(gain: Gain, exif: Exif) -> Gain:
+        red, green, blue = np.subtract(gain.rgb_ev, _exposure_change_ev(subject.target.exif, exif)).tolist()
+        return Gain((red, green, blue), gain.uncertainty_ev, gain.from_haze_free)
+
+    if subject.closing:
+        target, closing = subject.miniatures[0], Miniature.of(subject.closing, subject.calibration.development)
+        if found := register(target.pixels, closing.pixels):
+            homography = closing.to_frame @ found.homography @ np.linalg.inv(target.to_frame)
+            if gain := plain_gain(Overlay(target, closing, homography).fit):
+                yield "the closing frame", net(gain, subject.closing.exif)
+    before, after = subject.pair.target_meter_ev, subject.pair.input_meter_ev
+    if before is not None and after is not None:
+        yield "the meter readings", Gain((after - before,) * 3, 0.05, True)
+    if subject.recipe.degradation == "haze" and (gain := gain_under_haze(subject.overlay.fit)):
+        # An unknown tone curve bends the line, so developed pictures must show the haze-free end of it.
+        if gain.uncertainty_ev < _MAX_UNCERTAINTY_EV and (gain.from_haze_free or subject.target.is_raw):
+            yield HAZE_FREE if gain.from_haze_free else EVEN_AIRLIGHT, net(gain, subject.input.exif)
+
+
+def input_gain(subject: Subject) -> float:
+    """What the input would measure over the target without any degradation."""
+    return float(2 ** ((subject.measures.drift_ev or 0) + _exposure_change_ev(subject.target.exif, subject.input.exif)))

@@ -1,0 +1,33 @@
+"""What a check has to say."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from twinshot.core.files import natural_key
+from twinshot.core.recipe import Check
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: Check
+    severity: Severity
+    message: str
+    """The cause, and what to do about it."""
+    value: float | None = None
+    """`None` where it could not be measured, which is never the same as 0."""
+    unit: str = ""
+    threshold: float | None = None
+    ids: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """Relative to the source."""
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    def key(finding: Finding) -> tuple[int, str, object]:
+        return SEVERITIES.index(finding.severity), finding.check, natural_key(" ".join(finding.ids + finding.files))
+
+    return sorted(findings, key=key)

@@ -1,0 +1,173 @@
+"""All the work on one pair: open, calibrate, register, check, and write what a release or a report needs of it.
+
+The result depends only on the files' contents and the recipe, never on names, so it can be kept and reused.
+"""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from twinshot.acquisition.simulated.sensor import SIMULATED_MAKE
+from twinshot.calibration.calibrator import Calibrator, ColourReport, Preview
+from twinshot.calibration.chart.verification import Chart
+from twinshot.calibration.framing import Framing, choose_framing, render
+from twinshot.calibration.geometry import Size, project
+from twinshot.calibration.miniature import Miniature
+from twinshot.calibration.registration.register import register
+from twinshot.core.errors import UnreadableError
+from twinshot.core.images import MIN_SIDE
+from twinshot.core.metrics import psnr, ssim
+from twinshot.core.pairs import Pair
+from twinshot.dataset.checks.description import describe_degradation
+from twinshot.dataset.checks.geometry import check_alignment, check_motion, needs_moving
+from twinshot.dataset.checks.identity import check_kind, check_roles, explain_failure
+from twinshot.dataset.checks.light import check_drift, check_settings
+from twinshot.dataset.checks.picture import check_chart, check_clipping, check_focus, check_veil
+from twinshot.dataset.checks.subject import Measures, Subject
+from twinshot.dataset.findings import Finding
+from twinshot.dataset.release.pair_files import chart_mask, chart_outline, write_pair_files
+from twinshot.dataset.report.pictures import save_details, save_thumbnails
+from twinshot.dataset.scenes.features import Features, describe, signature
+
+_FEATURES = "features.npz"
+
+
+@dataclass
+class Inspection:
+    findings: list[Finding] = field(default_factory=list)
+    """Their `files` hold roles ("input", "target", "closing") for now, and no ids."""
+    measures: Measures = field(default_factory=Measures)
+    colour: ColourReport | None = None
+    homography: list[list[float]] | None = None
+    """From target pixels to input pixels, as the source has them."""
+    registered: bool = False
+    """Whether the target was moved onto the input."""
+    size: Size | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file written for the release, by its name in the pair's folder."""
+    simulated: bool = False
+
+    @property
+    def is_sound(self) -> bool:
+        return not any(finding.severity == "error" for finding in self.findings)
+
+
+def inspect_pair(pair: Pair, calibrator: Calibrator, folder: Path, *, for_release: bool) -> Inspection:
+    """Files go into `folder`. Without `for_release`, developed pictures are scored as they are."""
+    try:
+        target, degraded, *closing = calibrator.open(pair.target, *pair.files[:1], *pair.files[2:])
+    except UnreadableError as error:
+        role = {pair.closing: "closing", pair.input: "input", pair.target: "target"}[error.path]
+        finding = Finding("unreadable", "error", error.explanation, 1, "files", files=(role,))
+        if role != "closing":
+            return Inspection([finding])
+        result = inspect_pair(replace(pair, closing=None), calibrator, folder, for_release=for_release)
+        return replace(result, findings=[replace(finding, severity="warning"), *result.findings])
+
+    result = Inspection(
+        list(check_kind(target, degraded)), simulated=SIMULATED_MAKE in (target.exif.make, degraded.exif.make)
+    )
+    preview = Preview.of(target)
+    chart = calibrator.locate(target, preview, pair.chart_corners)
+    calibration = calibrator.calibrate(target, chart)
+    result.colour, development = calibration.report, calibration.development
+    comparable = target.is_raw == degraded.is_raw
+    miniatures = (
+        Miniature.of(target, development),
+        Miniature.of(degraded, development if comparable else degraded.as_shot),
+    )
+    features = _save_features(folder, miniatures, chart)
+    save_thumbnails(folder, *miniatures)
+    if not result.is_sound:
+        return result
+
+    previews = preview, Preview.of(degraded, target.as_shot)
+    if not (found := register(previews[0].pixels, previews[1].pixels)):
+        result.findings.append(explain_failure(*miniatures, features))
+        return result
+    registration = found.enlarged(preview.step)
+    subject = Subject(
+        pair,
+        calibrator.recipe,
+        target,
+        degraded,
+        next(iter(closing), None),
+        previews,
+        miniatures,
+        calibration,
+        registration,
+        result.measures,
+    )
+    result.homography = registration.homography.tolist()
+    result.findings += check_roles(subject)
+    if result.is_sound:
+        for check in (
+            check_alignment,
+            check_motion,
+            check_settings,
+            check_drift,
+            check_chart,
+            check_clipping,
+            check_focus,
+            check_veil,
+        ):
+            result.findings += check(subject)
+        describe_degradation(subject)
+    _render(subject, result, folder, for_release)
+    return result
+
+
+def _render(subject: Subject, result: Inspection, folder: Path, for_release: bool) -> None:
+    recipe, development = subject.recipe, subject.calibration.development
+    result.registered = needs_moving(subject) if for_release else subject.target.is_raw
+    framing = _framing(subject, result.registered, for_release)
+    if min(framing.size) < MIN_SIDE or framing.reduction <= 0:
+        message = 'Almost nothing of the frame is left after cropping. Set chart.handling to "mask", or reshoot.'
+        result.findings.append(Finding("size", "error", message, max(min(framing.size), 0), "px", MIN_SIDE))
+        return
+    image = recipe.image
+    encoding = image.encoding if for_release or subject.target.is_raw else recipe.source.encoding
+    target = render(subject.target, development, framing.to_target, framing, image.bits, encoding)
+    degraded = render(subject.input, development, framing.to_input, framing, image.bits, encoding)
+    chart = chart_mask(subject, framing)
+    keep = (
+        chart == 0
+        if chart is not None and recipe.chart.handling == "unscored" and not chart[5:-5, 5:-5].all()
+        else None
+    )
+    result.size, result.measures.psnr_db, result.measures.ssim = (
+        framing.size,
+        psnr(degraded, target, keep),
+        ssim(degraded, target, keep),
+    )
+    save_details(folder, subject, framing, target, degraded, encoding)
+    if for_release and result.is_sound:
+        result.files = write_pair_files(folder, subject, framing, target, degraded, chart)
+
+
+def _framing(subject: Subject, registered: bool, for_release: bool) -> Framing:
+    homography = subject.registration.homography if registered else None
+    if not for_release:
+        return choose_framing(subject.target.size, homography)
+    outline = chart_outline(subject) if subject.recipe.chart.handling == "crop" else None
+    avoid = None if outline is None else project(subject.registration.homography, outline)
+    return choose_framing(subject.target.size, homography, subject.recipe.image.size, avoid)
+
+
+def scene_features(miniature: Miniature, chart: Chart | None) -> Features:
+    return describe(miniature.pixels, chart and chart.moved(np.linalg.inv(miniature.to_frame)).outline(1))
+
+
+def _save_features(folder: Path, miniatures: tuple[Miniature, Miniature], chart: Chart | None) -> Features:
+    features = scene_features(miniatures[0], chart)
+    np.savez(folder / _FEATURES, signatures=[signature(miniature.pixels) for miniature in miniatures], **vars(features))
+    return features
+
+
+def load_features(folder: Path) -> tuple[Features, np.ndarray] | None:
+    """The target's features, and the signatures of target and input. `None` for a pair that could not be read."""
+    if not (folder / _FEATURES).exists():
+        return None
+    with np.load(folder / _FEATURES) as saved:
+        return Features(saved["size"], saved["points"], saved["descriptors"]), saved["signatures"]

@@ -1,0 +1,1 @@
+"""A release on disk: its format, how it is written safely, and how it is verified."""

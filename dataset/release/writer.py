@@ -1,0 +1,107 @@
+"""Putting a release together in an empty folder."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from twinshot.core.files import sha256, write_json, write_text
+from twinshot.core.naming import SPLITS
+from twinshot.core.tables import format_rows
+from twinshot.core.versions import library_versions
+from twinshot.dataset.audit import Audit
+from twinshot.dataset.release.layout import CHECKSUMS, DESCRIPTION, FIXED_COLUMNS, FORMAT, PAIR_FILES, manifest_name
+from twinshot.dataset.release.verification import files_in
+from twinshot.dataset.selection import Kept, Selection
+
+_COLUMNS = (
+    *FIXED_COLUMNS,
+    "input_source_sha256",
+    "target_source_sha256",
+    "balance",
+    "registered",
+    "shift_px",
+    "psnr_db",
+    "ssim",
+    "chart_mask",
+    "motion_mask",
+)
+
+
+def place_pairs(folder: Path, audit: Audit, selection: Selection) -> dict[str, str]:
+    """Write the pairs' files and the manifests. Returns the checksums already known, by file name."""
+    checksums = {}
+    for split in SPLITS:
+        for role in ("input", "target"):
+            (folder / split / role).mkdir(parents=True)
+    for kept in selection.kept:
+        for column, name in _file_names(kept).items():
+            _link(kept.member.folder / column, folder / name)
+            checksums[name] = kept.member.result.files[column]
+    columns = list(dict.fromkeys([*_COLUMNS, *(PAIR_FILES if audit.recipe.image.bayer_planes else ())]))
+    for split in SPLITS:
+        rows = [_row(audit, kept) for kept in selection.kept if kept.split == split]
+        write_text(folder / manifest_name(split), format_rows(rows, columns))
+    return checksums
+
+
+def describe_release(name: str, audit: Audit, selection: Selection, verdict: str) -> dict[str, Any]:
+    recipe = audit.recipe
+    return {
+        "format": FORMAT,
+        "name": name,
+        "version": recipe.version,
+        "licence": recipe.licence,
+        "verdict": verdict,
+        "simulated": audit.simulated,
+        "pairs": {split: sum(kept.split == split for kept in selection.kept) for split in SPLITS},
+        "scenes": {split: len({kept.scene for kept in selection.kept if kept.split == split}) for split in SPLITS},
+        "left_out": [vars(entry) for entry in selection.left_out],
+        "recipe": recipe.to_json(),
+        "libraries": library_versions(),
+    }
+
+
+def seal(folder: Path, description: dict[str, Any], known: dict[str, str]) -> None:
+    write_json(folder / DESCRIPTION, description)
+    write_text(
+        folder / CHECKSUMS,
+        "".join(f"{known.get(name) or sha256(folder / name)}  {name}\n" for name in files_in(folder)),
+    )
+
+
+def _file_names(kept: Kept) -> dict[str, str]:
+    return {
+        column: PAIR_FILES[column].format(split=kept.split, id=kept.member.pair.id)
+        for column in kept.member.result.files
+    }
+
+
+def _link(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, destination)
+    except OSError:  # Memory cards and many network shares have no hard links.
+        shutil.copyfile(source, destination)
+
+
+def _row(audit: Audit, kept: Kept) -> dict[str, object]:
+    pair, result = kept.member.pair, kept.member.result
+    assert result.size and result.colour
+    return {
+        "id": pair.id,
+        "scene": kept.scene,
+        "track": pair.track,
+        "width": result.size[0],
+        "height": result.size[1],
+        "input_sha256": result.files["input"],
+        "target_sha256": result.files["target"],
+        "input_source": audit.source.name(pair.input),
+        "target_source": audit.source.name(pair.target),
+        "input_source_sha256": kept.member.input_sha256,
+        "target_source_sha256": kept.member.target_sha256,
+        "balance": result.colour.balance,
+        "registered": result.registered,
+        **{name: round(getattr(result.measures, name), 4) for name in ("shift_px", "psnr_db", "ssim")},
+        **_file_names(kept),
+    }

@@ -1,0 +1,1 @@
+"""Which pairs show one scene, and which split each scene goes to."""

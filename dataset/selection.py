@@ -1,0 +1,96 @@
+"""Which pairs a release keeps, and in which split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from twinshot.core.errors import TwinshotError
+from twinshot.core.naming import Split
+from twinshot.dataset.audit import Audit
+from twinshot.dataset.cache import Inspected
+from twinshot.dataset.checks.across import precedence
+from twinshot.dataset.release.layout import Release
+from twinshot.dataset.scenes.splitting import MIN_SCENES, assign_splits
+
+
+@dataclass(frozen=True)
+class Kept:
+    member: Inspected
+    scene: str
+    split: Split
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    name: str
+    """A pair's id, or the name of a file that is in no pair."""
+    check: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    kept: list[Kept]
+    left_out: list[LeftOut]
+
+
+def select(audit: Audit, previous: Release | None) -> Selection:
+    left_out: dict[str, LeftOut] = {}
+    for finding in audit.findings:
+        if finding.severity == "error" and finding.check != "leak" and finding.ids:
+            left_out.setdefault(finding.ids[0], LeftOut(finding.ids[0], finding.check, finding.message))
+
+    released = _released_splits(previous)
+    scenes, fixed = {}, {}
+    for scene in audit.scenes:
+        members = [member for member in scene.members if member.pair.id not in left_out]
+        declared = max((member.pair.split for member in members), key=precedence, default=None)
+        for member in [member for member in members if member.pair.split not in (None, declared)]:
+            winners = ", ".join(other.pair.id for other in members if other.pair.split == declared)
+            reason = f"It is in {member.pair.split}, but shows the scene of {winners} in {declared}."
+            left_out[member.pair.id] = LeftOut(member.pair.id, "leak", reason)
+        if members := [member for member in members if member.pair.id not in left_out]:
+            scenes[scene.name] = members
+            # A scene's released pairs hold it in place even when they are now left out themselves.
+            before = {released[key] for member in scene.members for key in _identities(member) if key in released}
+            if len(before) > 1 and not declared:
+                ids = ", ".join(member.pair.id for member in scene.members)
+                raise TwinshotError(
+                    f"{ids} show one scene, but were released in {' and '.join(sorted(before))}. "
+                    "Remove the pair that joins them, or ask for a new split with --resplit."
+                )
+            if split := declared or next(iter(before), None):
+                fixed[scene.name] = split
+
+    strays = [
+        LeftOut(finding.files[0], finding.check, finding.message.removeprefix(f"{finding.files[0]}: "))
+        for finding in audit.source.findings
+    ]
+    omitted = [*(left_out[pair.id] for pair in audit.source.pairs if pair.id in left_out), *strays]
+    require_scenes(len(scenes), omitted)
+    splits = assign_splits({name: len(members) for name, members in scenes.items()}, fixed, audit.recipe.split)
+    place = {member: Kept(member, name, splits[name]) for name, members in scenes.items() for member in members}
+    return Selection([place[member] for member in audit.pairs if member in place], omitted)
+
+
+def require_scenes(count: int, left_out: list[LeftOut]) -> None:
+    if count < MIN_SCENES:
+        reasons = "".join(f"\n  {entry.name} ({entry.check}): {entry.reason}" for entry in left_out[:10])
+        raise TwinshotError(
+            f"The source has {count} sound scene{'' if count == 1 else 's'}, and a release needs at least three: one "
+            f"each for training, validation and test. Add scenes.{' Left out were:' if reasons else ''}{reasons}"
+        )
+
+
+def _identities(member: Inspected) -> Iterator[str]:
+    """The checksums by which a pair is known again: of its originals, and of its released pictures."""
+    yield from (member.target_sha256, member.input_sha256, member.result.files.get("target", ""))
+
+
+def _released_splits(previous: Release | None) -> dict[str, Split]:
+    columns = ("target_source_sha256", "input_source_sha256", "target_sha256")
+    return {
+        row[column]: split
+        for split, row in (previous.rows if previous else ())
+        for column in columns
+        if row.get(column)
+    }

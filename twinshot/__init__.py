@@ -1,0 +1,45 @@
+"""Calibrate, check and release paired image-restoration datasets. docs/api.md describes the functions.
+
+Each name is imported when first used, so that importing twinshot, and `twinshot --help`, cost almost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from twinshot.core.errors import TwinshotError
+    from twinshot.core.recipe import Recipe, load_recipe
+    from twinshot.datasets import build, demo, find_pairs, qa, verify
+    from twinshot.pictures import align, develop, find_charts, restore
+
+__all__ = [
+    "Recipe",
+    "TwinshotError",
+    "align",
+    "build",
+    "demo",
+    "develop",
+    "find_charts",
+    "find_pairs",
+    "load_recipe",
+    "qa",
+    "restore",
+    "verify",
+]
+_MODULES = {
+    "core.errors": ("TwinshotError",),
+    "core.recipe": ("Recipe", "load_recipe"),
+    "datasets": ("build", "demo", "find_pairs", "qa", "verify"),
+    "pictures": ("align", "develop", "find_charts", "restore"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"twinshot.{module}"), name)
+    raise AttributeError(f"module 'twinshot' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from twinshot.cli import main
+
+main(prog_name="twinshot")

@@ -1,0 +1,168 @@
+"""Commands on whole datasets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import twinshot
+from twinshot.cli.options import PATH, json_option, recipe_options, workers_option
+from twinshot.cli.output import counted, say, say_json, shown_progress
+
+if TYPE_CHECKING:
+    from twinshot.core.recipe import Recipe
+    from twinshot.dataset.build import BuildResult
+    from twinshot.dataset.findings import Finding
+
+_LISTED = 30
+
+
+@click.command()
+@click.argument("source", type=PATH)
+@click.argument("out", type=PATH)
+@recipe_options
+@click.option("--no-baseline", is_flag=True, help='Train no baseline; the verdict is "unvalidated".')
+@click.option("--previous", type=PATH, metavar="RELEASE", help="Keep every scene of this release in its split.")
+@click.option("--resplit", is_flag=True, help="Split afresh, even if OUT holds a release.")
+@workers_option
+@json_option
+def build(
+    source: Path,
+    out: Path,
+    recipe: Recipe,
+    no_baseline: bool,
+    previous: Path | None,
+    resplit: bool,
+    workers: int | None,
+    as_json: bool,
+) -> None:
+    """Build a validated release in OUT.
+
+    SOURCE is a memory card, a folder of pairs, a CSV table or a release. Run again on the same OUT, it resumes or
+    updates.
+    """
+    with shown_progress() as progress:
+        result = twinshot.build(
+            source,
+            out,
+            recipe=recipe,
+            baseline=not no_baseline,
+            previous=previous,
+            resplit=resplit,
+            workers=workers,
+            progress=progress,
+        )
+    _finish_build(result, as_json)
+
+
+@click.command()
+@click.argument("out", type=PATH)
+def demo(out: Path) -> None:
+    """Build the release OUT/haze from a made-up memory card."""
+    with shown_progress() as progress:
+        result = twinshot.demo(out, progress=progress)
+    _finish_build(result, as_json=False)
+
+
+def _finish_build(result: BuildResult, as_json: bool) -> None:
+    if as_json:
+        say_json(result)
+    else:
+        splits = ", ".join(f"{len(ids)} {split}" for split, ids in result.pairs.items())
+        say(f"Kept {counted(sum(map(len, result.pairs.values())), 'pair')} in {result.release}: {splits}.")
+        say(f"Left out {len(result.left_out)}:" if result.left_out else "Nothing was left out.")
+        _say_some([f"{entry.name} ({entry.check}): {entry.reason}" for entry in result.left_out])
+        _say_warnings([finding for finding in result.findings if finding.check != "unpaired"])
+        for remark in result.remarks:
+            say(remark)
+        say(f"Verdict: {result.verdict}")
+        say(f"Table of pairs, to correct and build from: {result.table}")
+        say(f"Report: {result.report}")
+    raise SystemExit(int(result.verdict == "failed"))
+
+
+@click.command()
+@click.argument("source", type=PATH)
+@click.argument("out", type=PATH)
+@click.option(
+    "--against", type=PATH, metavar="SOURCE", help="Another dataset, whose scenes must not appear in this one."
+)
+@recipe_options
+@workers_option
+@json_option
+def qa(source: Path, out: Path, against: Path | None, recipe: Recipe, workers: int | None, as_json: bool) -> None:
+    """Audit a dataset as it is, and write a report to OUT.
+
+    The exit status is 1 if any finding is an error.
+    """
+    with shown_progress() as progress:
+        result = twinshot.qa(source, out, against=against, recipe=recipe, workers=workers, progress=progress)
+    if as_json:
+        say_json(result)
+    else:
+        errors = [finding for finding in result.findings if finding.severity == "error"]
+        say(
+            f"Checked {counted(result.pairs, 'pair')} of {counted(result.scenes, 'scene')}: {counted(len(errors), 'error')}."
+        )
+        _say_some([f"{', '.join(error.ids or error.files)} ({error.check}): {error.message}" for error in errors])
+        _say_warnings(result.findings)
+        say(f"Report: {result.report}")
+    raise SystemExit(int(not result.ok))
+
+
+def _say_some(lines: list[str]) -> None:
+    for line in lines[:_LISTED]:
+        say(f"  {line}")
+    if len(lines) > _LISTED:
+        say(f"  and {len(lines) - _LISTED} more, in the report")
+
+
+def _say_warnings(findings: list[Finding]) -> None:
+    if counts := Counter(finding.check for finding in findings if finding.severity == "warning"):
+        say(f"Warnings: {', '.join(f'{count} {check}' for check, count in counts.items())}.")
+
+
+@click.command()
+@click.argument("release", type=PATH)
+@json_option
+def verify(release: Path, as_json: bool) -> None:
+    """Name any file of a release that is changed, missing or extra."""
+    result = twinshot.verify(release)
+    if as_json:
+        say_json({"ok": result.ok, **vars(result)})
+    else:
+        for kind in ("changed", "missing", "extra", "problems"):
+            for name in getattr(result, kind):
+                say(name if kind == "problems" else f"{kind}: {name}")
+        say(
+            f"{release} is intact: {counted(result.checked, 'file')}."
+            if result.ok
+            else f"{release} is not as it was built. Restore it from a copy, or build it again."
+        )
+    raise SystemExit(int(not result.ok))
+
+
+@click.command()
+@click.argument("source", type=PATH)
+@click.argument("table", type=PATH)
+@recipe_options
+def pairs(source: Path, table: Path, recipe: Recipe) -> None:
+    """Write the pairs of SOURCE to a new CSV TABLE, to correct and build from."""
+    with shown_progress() as progress:
+        found = twinshot.find_pairs(source, table, recipe=recipe, progress=progress)
+    say(f"Wrote {counted(len(found.pairs), 'pair')} to {table}.")
+    for finding in found.findings:
+        say(f"  {finding.message}")
+
+
+@click.command("recipe")
+@recipe_options
+def show_recipe(recipe: Recipe) -> None:
+    """Print a recipe with every key, as TOML to save and edit."""
+    say(recipe.to_toml())
+
+
+COMMANDS = build, qa, verify, pairs, show_recipe, demo

@@ -1,0 +1,54 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path, readable=False)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
+workers_option = click.option(
+    "--workers", type=click.IntRange(1, 256), metavar="N", help="Pairs worked on at once. [default: the cores, up to 8]"
+)
+
+
+def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn --recipe and --set into one loaded `recipe` argument."""
+
+    @click.option(
+        "--recipe", metavar="NAME_OR_FILE", help="A TOML file, or haze (the default), nh-haze, udc, low-light or blur."
+    )
+    @click.option(
+        "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a recipe key, as in image.size=1600x1200."
+    )
+    @functools.wraps(command)
+    def with_recipe(recipe: str | None, changes: tuple[str, ...], **arguments: Any) -> None:
+        from twinshot.core.recipe import load_recipe
+
+        if wrong := [change for change in changes if "=" not in change]:
+            raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.", param_hint="--set")
+        command(recipe=load_recipe(recipe, dict(change.split("=", 1) for change in changes)), **arguments)
+
+    return with_recipe
+
+
+def _corners(context: click.Context, parameter: click.Parameter, text: str | None) -> object:
+    if text is None:
+        return None
+    from twinshot.core.tables import parse_points
+
+    try:
+        return parse_points(text)
+    except ValueError as error:
+        raise click.BadParameter('give four points, as in "120,80 420,85 418,265 118,260".') from error
+
+
+corners_option = click.option(
+    "--corners",
+    callback=_corners,
+    metavar='"X,Y X,Y X,Y X,Y"',
+    help="The centres of the chart's corner patches, or its corners, in any order.",
+)

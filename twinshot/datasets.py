@@ -1,0 +1,95 @@
+"""The API for whole datasets."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from twinshot.core.errors import TwinshotError
+from twinshot.core.progress import Progress, Runner, silent
+from twinshot.core.recipe import Recipe, load_recipe
+
+if TYPE_CHECKING:
+    from twinshot.dataset.build import BuildResult
+    from twinshot.dataset.qa import QaResult
+    from twinshot.dataset.release.verification import Verification
+    from twinshot.dataset.sources.source import Source
+
+
+def build(
+    source: str | Path,
+    out: str | Path,
+    *,
+    recipe: str | Path | Recipe | None = None,
+    baseline: bool = True,
+    previous: str | Path | None = None,
+    resplit: bool = False,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> BuildResult:
+    """Build a release in `out` from a memory card, a folder of pairs, a CSV table or another release.
+
+    Scenes keep the split that they have in `previous`, or in a release already in `out`, unless `resplit` is set.
+    """
+    from twinshot.dataset.build import build_release
+
+    runner, earlier = Runner(workers, progress), Path(previous) if previous else None
+    return build_release(
+        Path(source), Path(out), load_recipe(recipe), runner, baseline=baseline, previous=earlier, resplit=resplit
+    )
+
+
+def qa(
+    source: str | Path,
+    out: str | Path,
+    *,
+    against: str | Path | None = None,
+    recipe: str | Path | Recipe | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> QaResult:
+    """Check `source` as it is, and write qa.json and report.html to `out`. Scenes also in `against` are leaks."""
+    from twinshot.dataset.qa import run_qa
+
+    return run_qa(
+        Path(source), Path(out), load_recipe(recipe), Runner(workers, progress), Path(against) if against else None
+    )
+
+
+def verify(release: str | Path, *, progress: Progress = silent) -> Verification:
+    """Check a release's files against its checksums and manifests."""
+    from twinshot.dataset.release.verification import verify_release
+
+    return verify_release(Path(release), Runner(progress=progress))
+
+
+def find_pairs(
+    source: str | Path,
+    table: str | Path | None = None,
+    *,
+    recipe: str | Path | Recipe | None = None,
+    progress: Progress = silent,
+) -> Source:
+    """The pairs that `build` would start from. With `table`, a new CSV file of them is written, to correct and build from."""
+    from twinshot.core.files import write_text
+    from twinshot.core.pairs import format_pairs
+    from twinshot.dataset.sources.discovery import read_source
+
+    if table and Path(table).exists():
+        raise TwinshotError(f"{table} exists, and may hold your corrections. Give a new file name.")
+    found = read_source(Path(source), load_recipe(recipe), Runner(progress=progress))
+    if table:
+        write_text(Path(table), format_pairs(found.pairs, Path(table).parent, found.unpaired))
+    return found
+
+
+def demo(out: str | Path, *, progress: Progress = silent) -> BuildResult:
+    """Build the release `out`/haze from a small made-up memory card."""
+    from twinshot.acquisition.simulated.card import write_card
+
+    recipe = load_recipe(
+        changes={"name": "Simulated haze", "licence": "CC0-1.0", "split.sizes": "10/3/3", "baseline.steps": 400}
+    )
+    card = Path(out, "haze-card")
+    write_card(card, scenes=16)
+    return build(card, Path(out, "haze"), recipe=recipe, progress=progress)
