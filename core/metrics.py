@@ -14,7 +14,7 @@ _WINDOW = 11
 _GAUSSIAN = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
 _GAUSSIAN = (_GAUSSIAN / _GAUSSIAN.sum()).astype(np.float32)
 _W0, _W1, _W2, _W3, _W4, _W5 = _GAUSSIAN[:6]
-_BLOCK = 768  # Samples of a row handled at a time, so that the window's eleven rows stay in the first-level cache.
+_BLOCK = 1506  # Samples of a row handled at a time, so that the window's eleven rows stay in the cache.
 
 
 def psnr(result: np.ndarray, target: np.ndarray, keep: np.ndarray | None = None) -> float:
@@ -26,10 +26,11 @@ def psnr(result: np.ndarray, target: np.ndarray, keep: np.ndarray | None = None)
     return min(10 * math.log10(np.iinfo(target.dtype).max ** 2 / error), PSNR_CAP_DB) if error else PSNR_CAP_DB
 
 
-def ssim(result: np.ndarray, target: np.ndarray, keep: np.ndarray | None = None) -> float:
+def ssim(result: np.ndarray, target: np.ndarray, keep: np.ndarray | None = None, *, row_step: int = 1) -> float:
     """Wang et al. (2004): an 11×11 Gaussian window of σ 1.5 wherever it fits, averaged over the channels.
 
-    With `keep`, only windows centred on a kept pixel count.
+    With `keep`, only windows centred on a kept pixel count. A `row_step` above 1 gives a quicker estimate, from the
+    windows on every so many rows.
     """
     _check(result, target)
     height, width = target.shape[:2]
@@ -37,15 +38,15 @@ def ssim(result: np.ndarray, target: np.ndarray, keep: np.ndarray | None = None)
     channels = first.shape[1] // width
     scale = np.float32(1 / np.iinfo(target.dtype).max)
 
-    def total(rows: range) -> float:
-        scores = np.empty((len(rows), (width - _WINDOW + 1) * channels), np.float32)
-        _ssim_map(first[rows.start :], second[rows.start :], channels, scale, scores)
+    def total(strip: range) -> tuple[float, int]:
+        scores = np.empty((len(strip[::row_step]), (width - _WINDOW + 1) * channels), np.float32)
+        _ssim_map(first[strip.start :], second[strip.start :], channels, scale, row_step, scores)
         if keep is not None:
-            scores *= keep[5:-5, 5:-5][rows.start : rows.stop].repeat(channels, axis=1)
-        return float(scores.sum(axis=1).sum(dtype=np.float64))
+            scores = scores[keep[5:-5, 5:-5][strip.start : strip.stop : row_step].repeat(channels, axis=1)]
+        return float(scores.sum()), scores.size
 
-    windows = (height - 10) * (width - 10) if keep is None else int(keep[5:-5, 5:-5].sum())
-    return sum(parallel_map(total, strips(height - _WINDOW + 1))) / (windows * channels)
+    sums, counts = zip(*parallel_map(total, strips(height - _WINDOW + 1, 64 * row_step)), strict=True)
+    return sum(sums) / sum(counts)
 
 
 def _check(result: np.ndarray, target: np.ndarray) -> None:
@@ -79,33 +80,36 @@ def _blur(source: np.ndarray, at: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _ssim_map(first: np.ndarray, second: np.ndarray, channels: int, scale: np.float32, scores: np.ndarray) -> None:
+def _ssim_map(
+    first: np.ndarray, second: np.ndarray, channels: int, scale: np.float32, row_step: int, scores: np.ndarray
+) -> None:
     """Works on the sum and the difference of the pictures, which needs four blurred moments instead of five."""
     c1, c2, one = np.float32(2 * 0.01**2), np.float32(2 * 0.03**2), np.float32(1)
     halo = (_WINDOW - 1) * channels
-    moments = np.empty((4, _BLOCK + halo), np.float32)
-    ring = np.empty((4, _WINDOW * _BLOCK), np.float32)
-    blurred = np.empty((4, _BLOCK), np.float32)
+    pitch = (_BLOCK + halo + 15) // 16 * 16
+    ring = np.empty((4, _WINDOW * pitch), np.float32)
+    column, blurred = np.empty(pitch, np.float32), np.empty((4, pitch), np.float32)
     across, down = np.empty(_WINDOW, np.uint64), np.empty(_WINDOW, np.uint64)
     for left in range(0, scores.shape[1], _BLOCK):
         count = min(_BLOCK, scores.shape[1] - left)
-        for y in range(len(scores) + _WINDOW - 1):
-            row_a, row_b = first[y, left:], second[y, left:]
+        for y in range((len(scores) - 1) * row_step + _WINDOW):
+            row_a, row_b, slot = first[y, left:], second[y, left:], y % _WINDOW * pitch
+            totals, gaps, total_squares, gap_squares = ring[0, slot:], ring[1, slot:], ring[2, slot:], ring[3, slot:]
             for x in range(count + halo):
-                a, b = np.float32(row_a[x]) * scale, np.float32(row_b[x]) * scale
-                total, difference = a + b - one, a - b  # Centred, to keep float32 from cancelling.
-                moments[0, x], moments[1, x] = total, difference
-                moments[2, x], moments[3, x] = total * total, difference * difference
-            for tap in range(_WINDOW):
-                across[tap], down[tap] = tap * channels, (y + 1 + tap) % _WINDOW * _BLOCK
-            slot = y % _WINDOW * _BLOCK
-            for moment in range(4):
-                _blur(moments[moment], across, ring[moment, slot : slot + count])
-            if y < _WINDOW - 1:
+                # Centred, to keep float32 from cancelling.
+                totals[x] = np.float32(np.int32(row_a[x]) + np.int32(row_b[x])) * scale - one
+                gaps[x] = (np.float32(row_a[x]) - np.float32(row_b[x])) * scale
+            for x in range(count + halo):
+                total_squares[x], gap_squares[x] = totals[x] * totals[x], gaps[x] * gaps[x]
+            top = y - _WINDOW + 1
+            if top < 0 or top % row_step:
                 continue
+            for tap in range(_WINDOW):
+                across[tap], down[tap] = tap * channels, (top + tap) % _WINDOW * pitch
             for moment in range(4):
-                _blur(ring[moment], down, blurred[moment, :count])
-            out = scores[y - _WINDOW + 1, left:]
+                _blur(ring[moment], down, column[: count + halo])
+                _blur(column, across, blurred[moment, :count])
+            out = scores[top // row_step, left:]
             for x in range(count):
                 mean, gap = blurred[0, x], blurred[1, x]
                 spread, gap_spread = blurred[2, x] - mean * mean, blurred[3, x] - gap * gap

@@ -8,6 +8,7 @@ import numpy as np
 from zlib_ng import zlib_ng
 
 from twinshot.core.files import replacing
+from twinshot.core.huffman import deflate_literals
 from twinshot.core.jit import kernel
 from twinshot.core.workers import parallel_map, strips
 
@@ -24,12 +25,12 @@ def write_png(path: Path, pixels: np.ndarray) -> str:
     adler = 1
     with replacing(path) as file:
 
-        def put(*parts: bytes) -> None:
+        def put(*parts: bytes | memoryview) -> None:
             for part in parts:
                 file.write(part)
                 digest.update(part)
 
-        def put_chunk(kind: bytes, data: bytes) -> None:
+        def put_chunk(kind: bytes, data: bytes | memoryview) -> None:
             put(struct.pack(">I", len(data)) + kind, data, struct.pack(">I", zlib_ng.crc32(data, zlib_ng.crc32(kind))))
 
         put(_SIGNATURE)
@@ -45,14 +46,15 @@ def write_png(path: Path, pixels: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def _compress(pixels: np.ndarray) -> tuple[np.ndarray, bytes]:
+def _compress(pixels: np.ndarray) -> tuple[np.ndarray, bytes | memoryview]:
     rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(len(pixels), -1).view(np.uint8)
     filtered = np.empty((len(rows), rows.shape[1] + 1), np.uint8)
     _filter(rows, rows.shape[1] // pixels.shape[1], filtered)
     # Sensor noise has no repeats worth searching for; only flat areas gain from run lengths.
     sample = filtered[::16]
-    strategy = zlib_ng.Z_RLE if np.count_nonzero(sample) < 0.4 * sample.size else zlib_ng.Z_HUFFMAN_ONLY
-    deflater = zlib_ng.compressobj(1, zlib_ng.DEFLATED, -15, 9, strategy)
+    if np.count_nonzero(sample) > 0.4 * sample.size:
+        return filtered, deflate_literals(filtered.reshape(-1))
+    deflater = zlib_ng.compressobj(1, zlib_ng.DEFLATED, -15, 9, zlib_ng.Z_RLE)
     return filtered, deflater.compress(filtered.data) + deflater.flush(zlib_ng.Z_SYNC_FLUSH)
 
 

@@ -31,6 +31,7 @@ from twinshot.dataset.report.pictures import save_details, save_thumbnails
 from twinshot.dataset.scenes.features import Features, describe, signature
 
 _FEATURES = "features.npz"
+_EXACT_SSIM_PIXELS = 4_000_000  # Above this, a fifth of the windows give the same figure to four places.
 
 
 @dataclass
@@ -136,11 +137,8 @@ def _render(subject: Subject, result: Inspection, folder: Path, for_release: boo
         if chart is not None and recipe.chart.handling == "unscored" and not chart[5:-5, 5:-5].all()
         else None
     )
-    result.size, result.measures.psnr_db, result.measures.ssim = (
-        framing.size,
-        psnr(degraded, target, keep),
-        ssim(degraded, target, keep),
-    )
+    result.size, result.measures.psnr_db = framing.size, psnr(degraded, target, keep)
+    result.measures.ssim = ssim(degraded, target, keep, row_step=1 if target.size <= 3 * _EXACT_SSIM_PIXELS else 5)
     save_details(folder, subject, framing, target, degraded, encoding)
     if for_release and result.is_sound:
         result.files = write_pair_files(folder, subject, framing, target, degraded, chart)
