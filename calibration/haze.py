@@ -16,7 +16,8 @@ _TO_LINEAR = (recoding_table(8, "srgb", 16, "linear") / 65535).astype(np.float32
 _CLIPPED = 0.97
 _MIN_CORRELATION = 0.9
 _MIN_TILES = 30
-_HAZE_FREE = 0.08  # At most this share of the light is veil.
+_HAZE_FREE = 0.2  # The most log contrast that a tile may have lost.
+_MIN_HAZE_FREE_TILES = 6
 
 
 def to_linear(pixels: np.ndarray) -> np.ndarray:
@@ -109,28 +110,42 @@ class Gain:
 
 
 def gain_under_haze(fit: TileFit) -> Gain | None:
-    """Follow the tiles' line of veil against slope to where there is no veil. `None` if they show no such line."""
+    """The surer of the two ways to tell a gain from haze; `None` if neither applies."""
     usable = fit.valid & (fit.correlation > _MIN_CORRELATION) & (fit.slope.min(axis=2) > 0)
+    if not usable.any() or np.percentile(fit.log_contrast[fit.valid], 10) > -0.2:
+        return None  # Without any haze, a gain cannot be told from an intended darkening.
+    # Something brighter than the haze is dimmed by it and yet keeps its contrast.
+    brightness = fit.input_mean.sum(axis=2)
+    haze_free = usable & (np.abs(fit.log_contrast) < _HAZE_FREE) & (brightness < np.percentile(brightness, 60))
+    has_haze_free = bool(haze_free.sum() >= _MIN_HAZE_FREE_TILES)
+    gains = [_along_the_line(fit, usable, has_haze_free), _where_haze_free(fit, haze_free) if has_haze_free else None]
+    return min(filter(None, gains), key=lambda gain: gain.uncertainty_ev, default=None)
+
+
+def _where_haze_free(fit: TileFit, tiles: np.ndarray) -> Gain:
+    """What little haze is left lowers the slope and raises the brightness; the gain lies between the two."""
+    low, high = np.log2(fit.slope[tiles]), np.log2((fit.input_mean[tiles] + 1e-6) / (fit.target_mean[tiles] + 1e-6))
+    middle = np.median((low + high) / 2, axis=0)
+    scatter = np.median(np.abs((low + high) / 2 - middle))
+    red, green, blue = middle.tolist()
+    return Gain((red, green, blue), float(np.hypot(np.median(np.abs(high - low)) / 2, scatter)), True)
+
+
+def _along_the_line(fit: TileFit, usable: np.ndarray, has_haze_free: bool) -> Gain | None:
+    """Under an even airlight, veil falls along a line as slope rises. The gain is the slope where it reaches zero."""
     if usable.sum() < 2 * _MIN_TILES:
         return None
     slope, veil, column = fit.slope[usable], fit.veil[usable], np.nonzero(usable)[1]
-    clearness = fit.log_contrast[usable]
-    if np.percentile(fit.log_contrast[fit.valid], 10) > -0.2:
-        return None  # Without any haze, a gain cannot be told from an intended darkening.
     overall = slope.mean(axis=1)
-    clearer = overall >= np.median(overall)
-    left = column < np.median(column)
+    clearer, left = overall >= np.median(overall), column < np.median(column)
     # The answer must not depend on which tiles are asked.
     subsets = (clearer, np.ones_like(clearer), clearer & left, clearer & ~left)
     estimates = [_intercepts(slope[subset], veil[subset]) for subset in subsets if subset.sum() >= _MIN_TILES / 2]
     if len(estimates) < 3 or not (np.array(estimates) > 0).all():
         return None
-    evs = np.log2(estimates)
-    unveiled = np.sort(overall)[-5] / estimates[0].mean()
-    haze_free = bool(unveiled > 1 - _HAZE_FREE and np.sort(clearness)[-5] > -_HAZE_FREE)
-    uncertainty = float(np.abs(evs - evs[0]).mean(axis=1).max() + 0.1 * max(1 - unveiled, 0))
+    evs, extrapolated = np.log2(estimates), max(1 - np.sort(overall)[-5] / estimates[0].mean(), 0)
     red, green, blue = evs[0].tolist()
-    return Gain((red, green, blue), uncertainty, haze_free)
+    return Gain((red, green, blue), float(np.abs(evs - evs[0]).mean(axis=1).max() + 0.1 * extrapolated), has_haze_free)
 
 
 def _intercepts(slope: np.ndarray, veil: np.ndarray) -> np.ndarray:

@@ -59,7 +59,9 @@ def _reversed(code: int, bits: int) -> int:
 
 
 @kernel
-def _put(words: np.ndarray, position: np.uint64, pending: np.uint64, code: np.uint64, bits: np.uint64) -> tuple[np.uint64, np.uint64]:
+def _put(
+    words: np.ndarray, position: np.uint64, pending: np.uint64, code: np.uint64, bits: np.uint64
+) -> tuple[np.uint64, np.uint64]:
     """Append up to 32 bits without a branch. `position` counts bits; `pending` is the unfinished word."""
     pending |= code << (position & _U(31))
     words[position >> _U(5)] = pending
@@ -81,11 +83,15 @@ def _encode(data: np.ndarray, lengths: np.ndarray, words: np.ndarray) -> int:
     for length in _LENGTH_ORDER:
         position, pending = _put(words, position, pending, _U(4 if length < 16 else 0), _U(3))
     for symbol in range(len(lengths) + 1):
-        position, pending = _put(words, position, pending, _U(_reversed(lengths[symbol] if symbol <= _END else 1, 4)), _U(4))
+        position, pending = _put(
+            words, position, pending, _U(_reversed(lengths[symbol] if symbol <= _END else 1, 4)), _U(4)
+        )
 
     for index in range(len(data) // 2):
         first, second = data[2 * index], data[2 * index + 1]
-        position, pending = _put(words, position, pending, codes[first] | codes[second] << bits[first], bits[first] + bits[second])
+        position, pending = _put(
+            words, position, pending, codes[first] | codes[second] << bits[first], bits[first] + bits[second]
+        )
     if len(data) % 2:
         position, pending = _put(words, position, pending, codes[data[-1]], bits[data[-1]])
     # Three zero bits begin the empty stored block that restores byte alignment.

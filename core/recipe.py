@@ -82,6 +82,7 @@ class CheckRecipe:
     clipping_share: Share = 0.1
     defocus_px: Amount = 1.5
     veil_share: Share = 0.1
+    black_level: Share = 0.4
     chart_delta_e: Amount = 8
 
 

@@ -18,7 +18,7 @@ from twinshot.dataset.checks.across import (
     Scene,
     check_copies,
     check_scene,
-    check_usual_chart,
+    check_unusual,
     note_unmeasured_drift,
 )
 from twinshot.dataset.findings import Finding, worst_first
@@ -85,7 +85,7 @@ def audit_source(
     matches = [(compared[found.first], compared[found.second], found) for found in same if found.first < len(views)]
     scenes = _scenes(pairs, matches)
 
-    findings = [*source.findings, *check_usual_chart(pairs), *note_unmeasured_drift(pairs)]
+    findings = [*source.findings, *check_unusual(pairs), *note_unmeasured_drift(pairs)]
     findings += [replace(finding, ids=(member.pair.id,)) for member in pairs for finding in member.result.findings]
     for scene in scenes:
         findings += [*check_copies(scene, signatures), *check_scene(scene)]

@@ -19,10 +19,11 @@ from twinshot.core.errors import UnreadableError
 from twinshot.core.images import MIN_SIDE
 from twinshot.core.metrics import psnr, ssim
 from twinshot.core.pairs import Pair
+from twinshot.dataset.checks.alignment import check_alignment, needs_moving
 from twinshot.dataset.checks.description import describe_degradation
-from twinshot.dataset.checks.geometry import check_alignment, check_motion, needs_moving
 from twinshot.dataset.checks.identity import check_kind, check_roles, explain_failure
 from twinshot.dataset.checks.light import check_drift, check_settings
+from twinshot.dataset.checks.motion import check_motion
 from twinshot.dataset.checks.picture import check_chart, check_clipping, check_focus, check_veil
 from twinshot.dataset.checks.subject import Measures, Subject
 from twinshot.dataset.findings import Finding

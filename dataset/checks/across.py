@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from twinshot.core.images import is_raw
 from twinshot.core.naming import SPLITS, Split
 from twinshot.dataset.cache import Inspected
+from twinshot.dataset.checks.picture import lifted_blacks
 from twinshot.dataset.findings import Finding
 
 AGAINST = "against:"
+_MIN_LIFTED_BLACK = 0.12
 _COPY_LEVELS = 1.5  # The root mean square difference of two signatures, in 8-bit levels.
 
 
@@ -88,18 +89,34 @@ def check_scene(scene: Scene) -> Iterator[Finding]:
         )
 
 
-def check_usual_chart(pairs: Sequence[Inspected]) -> Iterator[Finding]:
-    """Developed pictures should have a chart if most of the others do."""
+def check_unusual(pairs: Sequence[Inspected]) -> Iterator[Finding]:
+    """What is a fault only because the rest of the dataset is otherwise."""
+    warned = {(member.pair.id, finding.check) for member in pairs for finding in member.result.findings}
+    yield from (
+        finding
+        for finding in (*_missing_charts(pairs), *_lifted_blacks(pairs))
+        if (finding.ids[0], finding.check) not in warned
+    )
+
+
+def _missing_charts(pairs: Sequence[Inspected]) -> Iterator[Finding]:
     seen = {
         member.pair.id: colour.layout
         for member in pairs
         if (colour := member.result.colour) and colour.balance == "unchanged"
     }
-    warned = {member.pair.id for member in pairs if any(finding.check == "chart" for finding in member.result.findings)}
     if sum(map(bool, seen.values())) > len(seen) / 2:
         message = "No chart was found in the target, though most others have one. Check that it belongs to the dataset."
-        for pair_id in (pair_id for pair_id, layout in seen.items() if not layout and pair_id not in warned):
-            yield Finding("chart", "warning", message, 0, "charts", 1, (pair_id,))
+        yield from (Finding("chart", "warning", message, 0, "charts", 1, (name,)) for name in seen if not seen[name])
+
+
+def _lifted_blacks(pairs: Sequence[Inspected]) -> Iterator[Finding]:
+    """How black a clear frame gets depends on its tone curve, which the other targets reveal."""
+    levels = {
+        member.pair.id: level for member in pairs if (level := member.result.measures.target_black_level) is not None
+    }
+    limit = max(_MIN_LIFTED_BLACK, 2 * float(np.median(list(levels.values())))) if levels else 0
+    yield from (replace(lifted_blacks(level, limit), ids=(name,)) for name, level in levels.items() if level > limit)
 
 
 def note_unmeasured_drift(pairs: Sequence[Inspected]) -> Iterator[Finding]:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from twinshot.calibration.colour import LUMINANCE
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.haze import detail, tile_means, to_linear
 from twinshot.calibration.miniature import Miniature
+from twinshot.core.images import to_grey
 from twinshot.core.metrics import psnr
 from twinshot.dataset.checks.subject import Subject
 from twinshot.dataset.findings import Finding
@@ -60,12 +62,14 @@ def _textured_share(miniature: Miniature) -> float:
 
 def check_roles(subject: Subject) -> Iterator[Finding]:
     fit, blur = subject.overlay.fit, subject.input_blur_px
-    difference = np.sqrt(subject.overlay.target) - np.sqrt(subject.overlay.input)
+    difference = (np.sqrt(subject.overlay.target) - np.sqrt(subject.overlay.input)) @ LUMINANCE
     likeness = -10 * np.log10(np.square(difference[subject.overlay.common]).mean() + 1e-10)
     if likeness > _SAME_PSNR_DB and abs(blur or 0) < 0.35 * subject.previews[0].step:
         # Noise vanishes in a miniature, so the pictures themselves have the last word.
         degraded, target = (preview.pixels for preview in subject.previews[::-1])
-        if (subject.recipe.degradation == "haze" and subject.target.is_raw) or psnr(degraded, target) > 30:
+        if (subject.recipe.degradation == "haze" and subject.target.is_raw) or psnr(
+            to_grey(degraded), to_grey(target)
+        ) > 30:
             yield _identical(float(likeness))
             return
     usable = fit.valid & (fit.target_power.sum(axis=2) + fit.input_power.sum(axis=2) > 1e-9)

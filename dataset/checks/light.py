@@ -14,7 +14,7 @@ from twinshot.dataset.checks.subject import Subject
 from twinshot.dataset.findings import Finding, Severity
 
 _SETTINGS = {"shutter_s": "shutter {:.4g} s", "f_number": "f/{:g}", "iso": "ISO {:g}", "focal_mm": "{:g} mm"}
-_MAX_UNCERTAINTY_EV = 0.12
+_MAX_UNCERTAINTY_EV = 0.2
 HAZE_FREE, EVEN_AIRLIGHT = "haze-free regions", "the haze, assuming an even airlight"
 
 

@@ -11,7 +11,7 @@ from twinshot.dataset.findings import Finding
 
 _MAX_FAULTY_PATCHES = 4
 _REFERENCE_SIDE = 1600
-_MAX_BLACK_LEVEL = 0.3
+_LET_IT_CLEAR = "Wait until the haze has cleared, and reshoot the clear frame."
 
 
 def check_chart(subject: Subject) -> Iterator[Finding]:
@@ -61,15 +61,20 @@ def check_focus(subject: Subject) -> Iterator[Finding]:
 def check_veil(subject: Subject) -> Iterator[Finding]:
     if subject.recipe.degradation != "haze":
         return
-    remedy = "Wait until the haze has cleared, and reshoot the clear frame."
     share, limit = subject.overlay.fit.clearer_share(), subject.recipe.checks.veil_share
     # Any clear outdoor scene has something nearly black in it; under a veil nothing is.
-    target = subject.overlay.target[::2, ::2]
-    darkest = cv2.min(cv2.min(target[..., 0], target[..., 1]), target[..., 2])
-    black = float(np.percentile(darkest, 1) / (np.median(target[..., 1]) + 1e-6))
+    red, green, blue = cv2.split(subject.overlay.target[::2, ::2])
+    black = float(np.percentile(cv2.min(cv2.min(red, green), blue), 1) / (np.median(green) + 1e-6))
+    subject.measures.target_black_level = black
     if share > limit:
-        message = f"In {share:.0%} of the frame the input is clearer than the target. {remedy}"
+        message = f"In {share:.0%} of the frame the input is clearer than the target. {_LET_IT_CLEAR}"
         yield Finding("veiled_target", "warning", message, 100 * share, "% of frame", 100 * limit)
-    elif black > _MAX_BLACK_LEVEL:
-        message = f"The target's darkest parts are {black:.0%} as bright as its middle tones, as under haze. {remedy}"
-        yield Finding("veiled_target", "warning", message, 100 * black, "% of middle tones", 100 * _MAX_BLACK_LEVEL)
+    elif black > subject.recipe.checks.black_level:
+        yield lifted_blacks(black, subject.recipe.checks.black_level)
+
+
+def lifted_blacks(black: float, limit: float) -> Finding:
+    message = (
+        f"The target's darkest parts are {black:.0%} as bright as its middle tones, as under haze. {_LET_IT_CLEAR}"
+    )
+    return Finding("veiled_target", "warning", message, 100 * black, "% of middle tones", 100 * limit)

@@ -30,6 +30,7 @@ class Measures:
     drift_method: str | None = None
     clipped_share: float | None = None
     target_blur_px: float | None = None
+    target_black_level: float | None = None
     haze_density: float | None = None
     haze_coverage: float | None = None
     haze_non_homogeneity: float | None = None
