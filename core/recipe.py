@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -116,7 +116,7 @@ class Recipe:
 
     def to_json(self) -> dict[str, Any]:
         """For a release: of files, only their names."""
-        stored = msgspec.to_builtins(self)
+        stored = asdict(self)
         _change_paths(stored, lambda path: Path(path).name)
         return dict(stored)
 
@@ -127,7 +127,7 @@ class Recipe:
                 f"# {key} is not set" if value is None else f"{key} = {to_json(value)}" for key, value in plain.items()
             ]
 
-        settings = msgspec.to_builtins(self)
+        settings = asdict(self)
         sections = [[f"[{name}]", *lines(section)] for name, section in settings.items() if isinstance(section, dict)]
         return "\n\n".join("\n".join(section) for section in (lines(settings), *sections))
 
@@ -140,7 +140,7 @@ def presets() -> list[str]:
 def load_recipe(recipe: "str | Path | Recipe | None" = None, changes: Mapping[str, Any] | None = None) -> Recipe:
     """A preset, a TOML file or a `Recipe`, with `changes` such as `{"image.bits": 16}` made to it."""
     origin = "The recipe" if recipe is None or isinstance(recipe, Recipe) else f"Recipe {recipe}"
-    settings = msgspec.to_builtins(recipe) if isinstance(recipe, Recipe) else _read(recipe or "haze")
+    settings = asdict(recipe) if isinstance(recipe, Recipe) else _read(recipe or "haze")
     for key, value in (changes or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}

@@ -14,9 +14,9 @@ from twinshot.calibration.geometry import project, scaling
 from twinshot.core.images import halve, shrink
 from twinshot.core.workers import parallel_map
 
-_PLACES_PER_LEVEL = 16
+_PLACES = (48, 32, 16)  # For the finest level, the next, and each of the rest.
 _FIRST_TRIES = 3
-_WORTH_VERIFYING = 0.5
+_WORTH_VERIFYING = 0.42
 _SMALLEST_LEVEL = 12
 _SECOND_OPINION_WIDTH = 1440
 
@@ -40,7 +40,7 @@ def build_pyramid(image: np.ndarray) -> list[np.ndarray]:
 
 def _charts(pyramid: list[np.ndarray]) -> Iterator[Chart]:
     levels = range(len(pyramid) - 1)
-    places = parallel_map(lambda level: likely_places(pyramid[level + 1], _PLACES_PER_LEVEL), levels)
+    places = parallel_map(lambda level: likely_places(pyramid[level + 1], _PLACES[min(level, 2)]), levels)
     queue = [(level, rank, place) for level, ranked in enumerate(places) for rank, place in enumerate(ranked)]
     # A chart is usually among the first few places of its level, so those of all levels go first.
     queue.sort(key=lambda entry: (entry[1] >= _FIRST_TRIES, -entry[0], entry[1]))

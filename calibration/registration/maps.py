@@ -6,7 +6,6 @@ import numpy as np
 from twinshot.calibration.geometry import Size
 from twinshot.calibration.registration.register import Registration
 
-RESIDUAL_FULL_SCALE = 1 / 1600  # Of the frame's long side.
 _UNKNOWN = (110, 110, 110)
 
 
@@ -18,9 +17,14 @@ def colour_map(values: np.ndarray, size: Size, interpolation: int = cv2.INTER_LI
     return cv2.resize(colours, size, interpolation=interpolation)
 
 
+def full_scale_px(registration: Registration) -> float:
+    """The displacement that `residual_map` draws yellow."""
+    return max(max(registration.target_size) / 1600, 1.0)
+
+
 def residual_map(registration: Registration, long_side: int) -> np.ndarray:
     """The displacement that a registration leaves, over the target's frame."""
     width, height = registration.target_size
     scale = long_side / max(width, height)
-    offsets = np.linalg.norm(registration.residuals.offset_px, axis=2) / (RESIDUAL_FULL_SCALE * max(width, height))
+    offsets = np.linalg.norm(registration.residuals.offset_px, axis=2) / full_scale_px(registration)
     return colour_map(offsets, (round(width * scale), round(height * scale)), cv2.INTER_NEAREST)

@@ -123,7 +123,7 @@ def _descend(target: Pyramid, moving: Pyramid, guess: np.ndarray, coarsest: int,
         return None
     from_target, to_input = target.to_frame(level), moving.to_frame(level)
     homography = to_input @ fit.homography @ np.linalg.inv(from_target)
-    offsets = (tiles.found - project(fit.homography, tiles.centres)) * to_input[0, 0]
+    offsets = tiles.credible_offsets(fit.homography) * to_input[0, 0]
     offsets[tiles.correlation <= MIN_CORRELATION] = np.nan
     residuals = Residuals(
         project(from_target, tiles.centres), offsets, np.where(tiles.inside, tiles.correlation, np.nan)

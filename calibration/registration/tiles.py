@@ -16,6 +16,7 @@ from twinshot.core.workers import parallel_map, strips
 
 _ZERO = 32768
 _TYPICAL = 1000  # A band's root mean square, in the units of its uint16.
+_TYPICAL_OFFSET_PX = 0.2
 _MARGIN = 4  # Pixels at a frame's edge, whose band-pass has seen a mirrored border.
 _BINOMIAL = np.array([1, 4, 6, 4, 1], np.float32) / 16
 _F = np.float32
@@ -35,6 +36,12 @@ class Tiles:
     """From −1 to 1, with the tile where the homography put it; 0 where either frame is flat."""
     inside: np.ndarray
     """Whether the tile lies in both frames."""
+
+    def credible_offsets(self, homography: np.ndarray) -> np.ndarray:
+        """From where `homography` puts each tile to where it was found, shrunk in directions where that is noise."""
+        certainty = self.information[..., [[0, 1], [1, 2]]] * _TYPICAL_OFFSET_PX**2
+        offsets = (self.found - project(homography, self.centres))[..., None]
+        return np.linalg.solve(certainty + np.eye(2), certainty @ offsets)[..., 0]
 
 
 def band_pass(grey: np.ndarray) -> np.ndarray:

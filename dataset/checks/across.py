@@ -66,13 +66,13 @@ def check_scene(scene: Scene) -> Iterator[Finding]:
     places = [f"{', '.join(by_split[split])} in {split}" for split in SPLITS if split in by_split]
     if len(places) > 1:
         winner = max(by_split, key=precedence)
-        message = f"One scene is in several splits: {'; '.join(places)}. Keep it in {winner} only, as `build` does."
+        message = f"One scene is in several splits: {'; '.join(places)}. Keep it in {winner} only, as a build does."
         yield Finding("leak", "error", message, scene.inliers, "matched features", ids=ids)
     elif (
         len({member.target_sha256 for member in scene.members}) > 1
         and len({member.pair.track for member in scene.members}) == 1
     ):
-        message = f"{', '.join(ids)} are views of one scene. Keep them in one split, as `build` does."
+        message = f"{', '.join(ids)} are views of one scene. Keep them in one split, as a build does."
         yield Finding("duplicate", "note", message, scene.inliers, "matched features", ids=ids)
     if scene.against:
         message = (

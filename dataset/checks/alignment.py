@@ -29,14 +29,14 @@ def check_alignment(subject: Subject) -> Iterator[Finding]:
     ceiling = subject.measures.psnr_ceiling_db = _psnr_ceiling_db(subject)
     if subject.target.is_raw and shift > (knock := limits.knock_share * max(subject.target.size)):
         message = (
-            f"The camera moved by {shift:.0f} px between the frames. `build` registers and crops the pair; "
+            f"The camera moved by {shift:.0f} px between the frames. A build registers and crops the pair; "
             "look at near objects for parallax, and reshoot if there is any."
         )
         yield Finding("misaligned", "warning", message, shift, "px", knock)
     elif not subject.target.is_raw and needs_moving(subject):
         message = (
             f"The frames lie {shift:.2f} px apart, which holds even a perfect restoration to {ceiling:.1f} dB. "
-            "`build` registers and crops the pair."
+            "A build registers and crops the pair."
         )
         yield Finding("misaligned", "warning", message, shift, "px", limits.tolerance_px)
 

@@ -23,6 +23,7 @@ class Measures:
     ssim: float | None = None
     shift_px: float | None = None
     shift_uncertainty_px: float | None = None
+    residual_scale_px: float | None = None
     psnr_ceiling_db: float | None = None
     motion_share: float | None = None
     drift_ev: float | None = None

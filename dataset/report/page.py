@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from twinshot.baseline.scores import Scores
-from twinshot.calibration.registration.maps import RESIDUAL_FULL_SCALE
 from twinshot.core.files import replacing, to_builtins, write_json, write_text
 from twinshot.core.naming import SPLITS
 from twinshot.core.versions import library_versions
@@ -109,7 +108,6 @@ def write_report(
         matches=_matches(audit, pictures),
         plots=list(plots.values()),
         axis_around=Axis.around,
-        residual_scale=round(1 / RESIDUAL_FULL_SCALE),
         for_script=to_builtins({"pairs": details, "pictures": pictures.addresses}),
     )
     write_text(folder / PAGE, page)

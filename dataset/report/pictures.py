@@ -9,7 +9,7 @@ from twinshot.calibration.framing import Framing
 from twinshot.calibration.geometry import project
 from twinshot.calibration.haze import TILE
 from twinshot.calibration.miniature import Miniature
-from twinshot.calibration.registration.maps import colour_map, residual_map
+from twinshot.calibration.registration.maps import colour_map, full_scale_px, residual_map
 from twinshot.core.transfer import Encoding, recode
 from twinshot.dataset.checks.subject import Subject
 
@@ -46,6 +46,7 @@ def save_details(
     for name, pixels in (("target-crop", target), ("input-crop", degraded)):
         _save(folder, name, recode(pixels[top : top + _CROP, left : left + _CROP], encoding, 8, "srgb"), quality=85)
 
+    subject.measures.residual_scale_px = full_scale_px(subject.registration)
     residual = residual_map(subject.registration, max(size))
     if subject.motion_mask is not None:
         outlines, _ = cv2.findContours(subject.motion_mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

@@ -56,6 +56,7 @@ function open(row) {
     add(detail.querySelector(".facts"), "dt", name);
     add(detail.querySelector(".facts"), "dd", value);
   }
+  detail.querySelector(".full-scale").textContent = pair.residual_scale_px?.toFixed(1);
   const patches = pair.colour?.patches ?? [];
   detail.querySelector(".chart").hidden = !patches.length;
   for (const [name, measured, reference] of patches) {
