@@ -1,0 +1,158 @@
+import shutil
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import twinshot
+from twinshot.acquisition.simulated.sensor import Sensor
+from twinshot.calibration.geometry import translation
+
+from support import DATA, encoded, hazy, needs_shared, scene, warped
+
+
+def found_in(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    source = twinshot.find_pairs(folder)
+    return source, {pair.id: (source.name(pair.input), source.name(pair.target)) for pair in source.pairs}
+
+
+@pytest.mark.parametrize(
+    ("name", "degraded", "target", "split"),
+    [
+        ("01", "NH-HAZE/01_hazy.png", "NH-HAZE/01_GT.png", None),
+        ("01", "# O-HAZY NTIRE 2018/hazy/01_outdoor_hazy.JPG", "# O-HAZY NTIRE 2018/GT/01_outdoor_GT.jpg", None),
+        ("46", "val/HAZY/46.png", "val/GT/46.png", "val"),
+        ("1", "Train/Toled/LQ/1.png", "Train/Toled/HQ/1.png", "train"),
+        ("79", "eval15/low/79.png", "eval15/high/79.png", "test"),
+        ("7", "test_input/7.tif", "test_gt/7.tiff", "test"),
+        ("0001", "hazy/0001_0.8_0.2.jpg", "clear/0001.png", None),
+        ("train-station", "input/train-station.webp", "target/train-station.webp", None),
+        ("blur_study", "input/blur_study.png", "target/blur_study.png", None),
+        ("sky_high", "input/sky_high.png", "target/sky_high.png", None),
+        ("park", "park/hazy.png", "park/gt.png", None),
+        ("é 图", "é 图_hazy.png", "é 图.png", None),
+    ],
+)
+def test_published_layouts(tmp_path, name, degraded, target, split):
+    source, pairs = found_in(tmp_path, [degraded, target, ".hidden/x_GT.png", "__MACOSX/._01_GT.png", "notes.txt"])
+    assert pairs == {name: (degraded, target)}
+    assert (source.pairs[0].split, source.unpaired) == (split, {})
+
+
+def test_tracks_share_a_scene_and_namesakes_keep_apart(tmp_path):
+    source, _ = found_in(
+        tmp_path,
+        [
+            f"{split}/{panel}/{role}/1.png"
+            for split in ("Train", "Test")
+            for panel in ("Toled", "Poled")
+            for role in ("LQ", "HQ")
+        ],
+    )
+    assert {(pair.id, pair.track, pair.scene) for pair in source.pairs} == {
+        (f"{split}-1-{panel}", panel, f"{split.lower()}/1")
+        for split in ("Train", "Test")
+        for panel in ("toled", "poled")
+    }
+
+
+def test_strays_and_ambiguous_targets_are_named(tmp_path):
+    source, pairs = found_in(
+        tmp_path, ["1_hazy.png", "1_hazy2.png", "1_GT.png", "2_GT.png", "3_hazy.png", "3_GT.png", "3_GT.jpg"]
+    )
+    assert pairs == {"1": ("1_hazy.png", "1_GT.png"), "1-2": ("1_hazy2.png", "1_GT.png")}
+    assert {path.name for path in source.unpaired} == {"2_GT.png", "3_hazy.png", "3_GT.png", "3_GT.jpg"}
+
+
+def shoot(card, frames, minutes=None, names=None):
+    """Each frame is like "C1" or "H1", clear or hazy of scene 1, and "C1'" for a reframed view."""
+    for number, frame in enumerate(frames.split()):
+        light = warped(scene(int(frame[1])), translation(30 if "'" in frame else 0, 0))
+        mosaic = Sensor().expose(hazy(light, number) if frame[0] == "H" else light, np.random.default_rng(number))
+        taken = datetime(2026, 1, 1) + timedelta(minutes=minutes[number] if minutes else 2 * number)
+        Sensor().write_dng(card / "DCIM" / (names[number] if names else f"100/{number}.dng"), mosaic, taken=taken)
+
+
+def numbered(source):
+    return sorted(tuple(int(path.stem) for path in pair.files) for pair in source.pairs), sorted(
+        int(path.stem) for path in source.unpaired
+    )
+
+
+@pytest.mark.parametrize(
+    ("frames", "pairs", "left"),
+    [
+        ("C1 H1 H2 C2", [(1, 0), (2, 3)], []),
+        ("C1 H1 H1 C1 C2", [(1, 0, 3), (2, 0, 3)], [4]),
+        ("C1 H1 C1 H1", [(1, 0), (3, 2)], []),
+        ("H1 C1 H1 C1", [(0, 1), (2, 3)], []),
+        ("C1 C1 H1", [(2, 1)], [0]),
+        ("C1 C2 H1", [(2, 0)], [1]),
+        ("C1 H1 C1 C1' H1'", [(1, 0, 2), (4, 3)], []),
+        ("H1 C1 C1' H1'", [(0, 1), (3, 2)], []),
+        ("C1 H1 H1' C1'", [(1, 0), (2, 3)], []),
+        ("C1 H1 C1'", [(1, 0)], [2]),
+        ("H1 H1 H1", [], [0, 1, 2]),
+    ],
+)
+def test_roles_on_an_unlabelled_card(tmp_path, frames, pairs, left):
+    shoot(tmp_path, frames)
+    assert numbered(twinshot.find_pairs(tmp_path)) == (pairs, left)
+
+
+def test_frames_hours_apart_are_not_a_pair(tmp_path):
+    shoot(tmp_path, "C1 H1", minutes=[0, 180])
+    assert numbered(twinshot.find_pairs(tmp_path)) == ([], [0, 1])
+
+
+def test_a_counter_that_wraps_and_a_clock_never_set(tmp_path):
+    shoot(tmp_path / "a", "C1 H1 C2 H2", names=["100/9998.dng", "100/9999.dng", "100/1.dng", "100/2.dng"])
+    assert numbered(twinshot.find_pairs(tmp_path / "a")) == ([(2, 1), (9999, 9998)], [])
+    shoot(tmp_path / "b", "C1 H1 C2 H2", minutes=[0] * 4, names=["100/1.dng", "100/2.dng", "101/1.dng", "101/2.dng"])
+    assert [pair.id for pair in twinshot.find_pairs(tmp_path / "b").pairs] == ["100-1", "101-1"]
+
+
+def test_twins_thumbnails_and_dot_files_are_ignored(tmp_path):
+    shoot(tmp_path, "C1 H1", names=["100/dsc1.dng", "100/DSC2.DNG"])
+    for name in (
+        "DCIM/100/DSC1.JPG",
+        "DCIM/100/._DSC2.DNG",
+        "DCIM/100/DSC2.THM",
+        "DCIM/.thumbnails/1.jpg",
+        "PRIVATE/M4ROOT/THMBNL/C1.JPG",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("x")
+    source = twinshot.find_pairs(tmp_path)
+    assert ([pair.id for pair in source.pairs], source.findings) == (["dsc1"], [])
+
+
+def test_a_low_light_card_is_paired_by_brightness(tmp_path):
+    for number, gain in enumerate([0.1, 1]):
+        Image.fromarray(encoded(scene(1) * gain)).save(tmp_path / f"{number}.jpg", quality=95)
+    assert numbered(twinshot.find_pairs(tmp_path, recipe="low-light")) == ([(0, 1)], [])
+
+
+def test_the_pairs_command_never_overwrites_a_table(source, tmp_path, cli):
+    cli("pairs", source, tmp_path / "t.csv")
+    assert twinshot.find_pairs(tmp_path / "t.csv").pairs == twinshot.find_pairs(source).pairs
+    assert "exists" in cli("pairs", source, tmp_path / "t.csv", status=1).stderr
+
+
+@needs_shared
+def test_real_haze_is_paired_without_labels(tmp_path):
+    expected = []
+    targets, inputs = (
+        [*sorted(DATA.glob(f"nh-haze-800/*{role}*")), *sorted(DATA.glob(f"o-haze-800/{role}/*"))]
+        for role in ("GT", "hazy")
+    )
+    for number, (target, degraded) in enumerate(zip(targets, inputs, strict=True)):
+        order = (2 * number, 2 * number + 1) if number % 3 == 0 else (2 * number + 1, 2 * number)
+        for path, place in zip((degraded, target), order, strict=True):
+            shutil.copyfile(path, tmp_path / f"{place}{path.suffix}")
+        expected.append(order)
+    assert numbered(twinshot.find_pairs(tmp_path)) == (expected, [])

@@ -1,0 +1,97 @@
+"""The package as users get it."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+import twinshot
+
+from support import REPOSITORY
+
+PACKAGES = ("twinshot", "core", "calibration", "dataset", "baseline", "acquisition")
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("checkout")
+    for package in PACKAGES:
+        shutil.copytree(REPOSITORY / package, copy / package, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(REPOSITORY / name, copy)
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-m", "t"],
+    ):
+        run("git", *command, cwd=copy)
+    return copy
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_an_installed_copy_builds_beside_a_users_own_dataset_py(checkout, source, tmp_path, route):
+    origin = f"git+{checkout.as_uri()}"
+    if route == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, checkout)
+        (origin,) = tmp_path.glob("*.whl")
+        with zipfile.ZipFile(origin) as wheel:
+            tracked = run("git", "ls-files", *PACKAGES, cwd=checkout).split()
+            assert {"twinshot/" + name.removeprefix("twinshot/") for name in tracked} <= set(wheel.namelist())
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", origin)
+    for name in ("dataset", "core", "baseline"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
+    # A script with no __main__ guard, as a notebook is.
+    (tmp_path / "script.py").write_text(
+        "import twinshot, twinshot.dataset\n"
+        "print(twinshot.dataset.__file__, twinshot.build('source', 'out', baseline=False).verdict)"
+    )
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    assert run(sys.executable, "script.py", cwd=tmp_path, env=environment).split() == [
+        str(tmp_path / "site/twinshot/dataset/__init__.py"),
+        "unvalidated",
+    ]
+    assert "intact" in run(tmp_path / "site/bin/twinshot", "verify", "out", cwd=tmp_path, env=environment)
+
+
+def test_help_imports_nothing_heavy():
+    loaded = run(sys.executable, "-c", "import sys, twinshot.cli; print(*sys.modules)").split()
+    assert not {"numpy", "cv2", "numba", "torch", "pandas", "rich"} & set(loaded)
+
+
+def test_every_public_name_loads_and_is_documented():
+    manual = (REPOSITORY / "docs/api.md").read_text()
+    for name in twinshot.__all__:
+        assert getattr(twinshot, name).__doc__ or name == "Recipe"
+        assert f"`{name}" in manual
+
+
+def test_imports_point_down_only():
+    order = ["acquisition", "dataset", "baseline", "calibration", "core"]
+    for rank, package in enumerate(order):
+        for path in (REPOSITORY / package).rglob("*.py"):
+            assert set(re.findall(r"(?m)^\s*from twinshot\.(\w+)", path.read_text())) <= set(order[rank:]), path
+
+
+def test_wrong_usage_exits_with_2(cli):
+    cli("build", "only-one", status=2)
+    cli("recipe", "--set", "bits", status=2)
+
+
+def test_the_demo_and_then_the_readmes_commands(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Verdict: passed" in cli("demo", "demo").stdout
+    commands = re.findall(r"(?m)^twinshot (.*demo/.*?)(?: +#.*)?$", (REPOSITORY / "README.md").read_text())
+    assert len(commands) >= 4
+    for command in commands:
+        cli(*shlex.split(command))
