@@ -1,5 +1,6 @@
 """The reference model: a small U-Net over the grid of cells."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
 class ReferenceModel(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        steps = list(zip(_WIDTHS, _WIDTHS[1:], strict=False))
+        steps = list(pairwise(_WIDTHS))
         self.first = _block(4 * 3 + 2, _WIDTHS[0])
         self.down = nn.ModuleList(_block(fine, coarse, 2) for fine, coarse in steps)
         self.overall = nn.Conv2d(_WIDTHS[-1], _WIDTHS[-1], 1)

@@ -33,7 +33,7 @@ def train(
     for step in range(1, recipe.steps + 1):
         done = step / recipe.steps
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(done / 0.05, 1, (1.01 - done) / 0.7)
-        batch = [_varied(*pairs[index], crop, rng) for index in rng.integers(len(pairs), size=_BATCH)]
+        batch = [_varied(pairs[index], crop, rng) for index in rng.integers(len(pairs), size=_BATCH)]
         cells, position = (torch.stack(parts) for parts in zip(*batch, strict=True))
         errors = squared_errors(cells, *model(cells, position)).mean(1)
         # The root keeps cells that nothing could restore, such as solid haze, from ruling the loss.
@@ -50,8 +50,9 @@ def train(
     return model.eval(), curve
 
 
-def _varied(cells: Tensor, position: Tensor, crop: list[int], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+def _varied(pair: tuple[Tensor, Tensor], crop: list[int], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
     """A crop, perhaps mirrored, with both frames under a slightly different exposure and colour."""
+    cells, position = pair
     top, left = (int(rng.integers(side - length + 1)) for side, length in zip(cells.shape[2:], crop, strict=True))
     cells, position = (whole[..., top : top + crop[0], left : left + crop[1]] for whole in (cells, position))
     if rng.random() < 0.5:

@@ -39,5 +39,6 @@ if __name__ == "__main__":
         each, peak = ", ".join(f"{cost.seconds:.1f}" for cost in costs[name]), max(cost.peak_gb for cost in costs[name])
         print(f"{name}: {seconds[name]:.1f} s ({each}), largest process {peak:.2f} GB, PNGs {sizes[name] / 1e6:.0f} MB")
     print(
-        f"{seconds['peer'] / seconds['twinshot']:.1f}× as fast, with PNGs {sizes['twinshot'] / sizes['peer']:.0%} of the size"
+        f"{seconds['peer'] / seconds['twinshot']:.1f}× as fast, "
+        + f"with PNGs {sizes['twinshot'] / sizes['peer']:.0%} of the size"
     )

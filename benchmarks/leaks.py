@@ -12,6 +12,7 @@ import numpy as np
 from twinshot.acquisition.simulated.scenery import park
 from twinshot.core.images import read_image, shrink
 from twinshot.core.progress import Runner
+from twinshot.core.recipe import CheckRecipe
 from twinshot.core.transfer import linear_to_srgb
 from twinshot.core.workers import parallel_map, single_threaded_blas
 from twinshot.dataset.scenes.features import describe
@@ -37,7 +38,11 @@ def altered(pixels, rng):
 def scenes(pictures, candidates=None):
     features = list(parallel_map(lambda pixels: describe(shrink(pixels, 480)), pictures))
     return join(
-        range(len(pictures)), ((same.first, same.second) for same in find_same_views(features, Runner(), candidates))
+        range(len(pictures)),
+        (
+            (same.first, same.second)
+            for same in find_same_views(features, Runner(), CheckRecipe().scene_coverage, candidates)
+        ),
     )
 
 

@@ -51,10 +51,8 @@ def known_warps(method, pairs):
             times.append(seconds)
             errors.append(np.inf if start is None or found is None else distance_px(found, warp @ start, size))
     errors = np.array(errors)
-    return (
-        f"mean {errors[errors < 1].mean():.3f} px, {(errors >= 1).sum()} of {len(errors)} lost, {np.median(times):.3f} s",
-        np.median(times),
-    )
+    seconds, lost = np.median(times), errors >= 1
+    return f"mean {errors[~lost].mean():.3f} px, {lost.sum()} of {len(errors)} lost, {seconds:.3f} s", seconds
 
 
 if __name__ == "__main__":

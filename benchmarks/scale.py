@@ -37,7 +37,8 @@ def audit(count):
         ]
     right = sum(ids == [str(int(ids[-1]) - 49), ids[-1]] for ids in leaks)
     print(
-        f"{count} pairs: {cost.seconds:.0f} s, {cost.peak_gb:.2f} GB; {right} of {count // 50} leaks, {len(leaks) - right} false",
+        f"{count} pairs: {cost.seconds:.0f} s, {cost.peak_gb:.2f} GB; "
+        f"{right} of {count // 50} leaks, {len(leaks) - right} false",
         flush=True,
     )
     return cost.seconds

@@ -91,8 +91,10 @@ class Calibrator:
     def needs_chart(self, frame: Frame) -> bool:
         return self.rebalances(frame) or self.recipe.colour.exposure == "chart"
 
-    def locate(self, frame: Frame, preview: Preview, corners: Points | None = None) -> Chart | None:
-        """The frame's chart, searched for as hard as its development depends on it."""
+    def locate(
+        self, frame: Frame, preview: Preview, corners: Points | None = None, *, expected: bool = True
+    ) -> Chart | None:
+        """The frame's chart, searched for as hard as its development depends on it, if one is `expected`."""
         to_frame = scaling(preview.step)
         if corners:
             chart = chart_near(preview.pixels, project(np.linalg.inv(to_frame), np.array(corners)), by_hand=True)
@@ -101,6 +103,8 @@ class Calibrator:
             return None
         if chart := find_chart(preview.pixels):
             return chart.moved(to_frame)
+        if not expected:
+            return None
         if preview.step > 1 and (chart := find_chart(frame.preview(frame.as_shot, 1))):
             return chart
         if self.rebalances(frame) and (charts := second_opinion(preview.pixels)):
@@ -108,12 +112,12 @@ class Calibrator:
         return None
 
     def balanced(self, frame: Frame, chart: Chart | None) -> Balanced | None:
-        return chart and balance_on_greys(self.read(frame, chart), frame.as_shot.matrix)
+        return balance_on_greys(self.read(frame, chart), frame.as_shot.matrix) if chart else None
 
     def calibrate(self, frame: Frame, chart: Chart | None) -> Calibration:
         """The development for a target, and so for its inputs."""
-        reading = chart and self.read(frame, chart)
-        balanced = reading and balance_on_greys(reading, frame.as_shot.matrix)
+        reading = self.read(frame, chart) if chart else None
+        balanced = balance_on_greys(reading, frame.as_shot.matrix) if reading else None
         on_chart = balanced is not None and self.rebalances(frame)
         development = balanced.development if balanced and on_chart else frame.as_shot
 

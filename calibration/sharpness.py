@@ -52,6 +52,11 @@ def edge_blur_px(windows: list[np.ndarray]) -> float | None:
     return float(np.sqrt(max(np.percentile(found, 25), 0))) if len(found) >= 3 else None
 
 
+def _bands(image: np.ndarray) -> np.ndarray:
+    blurred = np.stack([cv2.GaussianBlur(image, (0, 0), sigma) for sigma in _BAND_SIGMAS])
+    return blurred[:-1] - blurred[1:]
+
+
 def _gradient(image: np.ndarray) -> np.ndarray:
     return cv2.magnitude(*(cv2.Sobel(image, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (0, 1)))
 
@@ -64,11 +69,8 @@ def relative_blur_px(windows: list[tuple[np.ndarray, np.ndarray]]) -> float | No
     """
     variances = []
     for first, second in windows:
-        a, b = (
-            -np.diff([cv2.GaussianBlur(image, (0, 0), sigma) for sigma in _BAND_SIGMAS], axis=0)
-            for image in (first, second)
-        )
-        power, kept = (np.einsum("byx,byx->b", a, other) for other in (a, b))
+        a, b = _bands(first), _bands(second)
+        power, kept = ((a * other).sum(axis=(1, 2)) for other in (a, b))
         if kept[2] > 0.7 * np.sqrt(power[2] * np.square(b[2]).sum()) and power[0] > 0:
             frequency = [np.square(_gradient(band)).sum() / total for band, total in zip(a, power, strict=True)]
             share = np.maximum(kept / power / (kept[2] / power[2]), 0.02)

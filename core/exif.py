@@ -11,6 +11,9 @@ import exifread
 # It warns of every file without EXIF, which is most published pictures.
 logging.getLogger("exifread").setLevel(logging.ERROR)
 
+SIMULATED_MAKE = "twinshot simulated"
+"""The camera make by which a release knows that it holds simulated data."""
+
 _MANUAL_PROGRAM = 1
 
 

@@ -1,7 +1,9 @@
 """Reading developed pictures, and telling pictures from the other files beside them."""
 
 import io
+from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -16,7 +18,7 @@ RAW_SUFFIXES = frozenset(
 )
 MAX_PIXELS = 250_000_000
 MIN_SIDE = 32
-_FORMATS = {
+_FORMATS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
     b"\x89P": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"II": TiffImagePlugin.TiffImageFile,

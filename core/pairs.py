@@ -41,45 +41,43 @@ class Pair:
 
 def read_pairs(table: Path) -> tuple[list[Pair], list[Path]]:
     """The pairs of a CSV table, and the files of rows that name only one."""
-    pairs, lone, lines = [], [], {}
+    pairs, lone = [], []
+    lines: dict[str, int] = {}
     for line, row in read_rows(table, {"input", "target"}.issubset, "the columns `input` and `target`"):
-
-        def cell(
-            column: str, parse: Callable[[str], Value], expected: str, row: dict[str, str] = row, line: int = line
-        ) -> Value | None:
-            try:
-                return parse(row[column]) if row.get(column) else None
-            except ValueError as error:
-                raise TwinshotError(f"{table}, line {line}: `{column}` is {row[column]!r}. Give {expected}.") from error
-
-        def locate(name: str) -> Path:
-            # The file keeps its own name even where it is a link.
-            path = table.parent / name.replace("\\", "/")
-            return path.parent.resolve() / path.name
-
-        degraded, target, closing = (cell(column, locate, "a path") for column in ("input", "target", "closing"))
-        if not (degraded and target):
-            lone += filter(None, (degraded, target))
+        if not (row["input"] and row["target"]):
+            lone += [_locate(table, row[role]) for role in ("input", "target") if row[role]]
             continue
-        pair_id = cell("id", _checked_id, 'a short id without / \\ : * ? " < > | or a leading dot') or ""
-        if pair_id and lines.setdefault(_folded(pair_id), line) != line:
-            first = lines[_folded(pair_id)]
-            raise TwinshotError(f"{table}, lines {first} and {line}, share the id {pair_id!r}. Give each pair its own.")
-        pairs.append(
-            Pair(
-                pair_id,
-                degraded,
-                target,
-                row.get("scene", ""),
-                row.get("track", ""),
-                cell("split", _checked_split, "train, val or test, or leave it empty"),
-                closing,
-                cell("chart_corners", parse_points, 'four points, as "x,y x,y x,y x,y"'),
-                cell("target_meter_ev", parse_number, "a number"),
-                cell("input_meter_ev", parse_number, "a number"),
-            )
-        )
+        pairs.append(pair := _read_pair(table, line, row))
+        if pair.id and (first := lines.setdefault(_folded(pair.id), line)) != line:
+            raise TwinshotError(f"{table}, lines {first} and {line}, share the id {pair.id!r}. Give each pair its own.")
     return with_ids(pairs), lone
+
+
+def _read_pair(table: Path, line: int, row: dict[str, str]) -> Pair:
+    def cell(column: str, parse: Callable[[str], Value], expected: str) -> Value | None:
+        try:
+            return parse(row[column]) if row.get(column) else None
+        except ValueError as error:
+            raise TwinshotError(f"{table}, line {line}: `{column}` is {row[column]!r}. Give {expected}.") from error
+
+    return Pair(
+        cell("id", _checked_id, 'a short id without / \\ : * ? " < > | or a leading dot') or "",
+        _locate(table, row["input"]),
+        _locate(table, row["target"]),
+        row.get("scene", ""),
+        row.get("track", ""),
+        cell("split", _checked_split, "train, val or test, or leave it empty"),
+        _locate(table, row["closing"]) if row.get("closing") else None,
+        cell("chart_corners", parse_points, 'four points, as "x,y x,y x,y x,y"'),
+        cell("target_meter_ev", parse_number, "a number"),
+        cell("input_meter_ev", parse_number, "a number"),
+    )
+
+
+def _locate(table: Path, name: str) -> Path:
+    """The file keeps its own name even where it is a link."""
+    path = table.parent / name.replace("\\", "/").replace("\0", "?")
+    return path.parent.resolve() / path.name
 
 
 def format_pairs(pairs: Sequence[Pair], folder: Path, lone: Iterable[Path] = ()) -> str:
@@ -98,17 +96,27 @@ def format_pairs(pairs: Sequence[Pair], folder: Path, lone: Iterable[Path] = ())
 
 def with_ids(pairs: Iterable[Pair]) -> list[Pair]:
     """Give every pair an id, and sort by it. The result does not depend on the order of `pairs`."""
-    pairs = sorted(pairs, key=lambda pair: (natural_key(str(pair.target)), pair.track, natural_key(str(pair.input))))
+    pairs = sorted(
+        pairs,
+        key=lambda pair: (
+            natural_key(str(pair.target)),
+            pair.track,
+            natural_key(str(pair.input.with_suffix(""))),
+            pair.input,
+        ),
+    )
     several_tracks = len({pair.track for pair in pairs}) > 1
 
     def candidates(pair: Pair) -> list[str]:
         """The plain name, and then with more and more of the folders that tell it from its namesakes."""
-        name = strip_role(pair.target.stem)[0] + (f"-{pair.track}" if several_tracks and pair.track else "")
+        # What both files are called cannot be a role, as in input/sky_high.png and target/sky_high.png.
+        stem = pair.target.stem if pair.target.stem == pair.input.stem else strip_role(pair.target.stem)[0]
+        name = stem + (f"-{pair.track}" if several_tracks and pair.track else "")
         folders = [part for part in pair.target.parent.parts[1:] if strip_role(part)[0] and part.lower() != pair.track]
         names = ["-".join(filter(None, [*folders[len(folders) - depth :], name])) for depth in range(len(folders) + 1)]
         return [_NOT_IN_FILE_NAMES.sub("_", _shortened(name)) for name in names if name] or ["pair"]
 
-    options = {(pair.target, pair.track): candidates(pair) for pair in pairs if not pair.id}
+    options = {(pair.target, pair.track): candidates(pair) for pair in reversed(pairs) if not pair.id}
     while True:
         uses = Counter(_folded(names[0]) for names in options.values())
         # Namesakes in one folder, such as 1.png and 1.jpg, cannot be told apart this way.

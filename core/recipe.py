@@ -74,6 +74,8 @@ class SplitRecipe:
 
 @dataclass(frozen=True)
 class CheckRecipe:
+    identical_db: Amount = 42
+    swapped_ratio: Amount = 1.12
     tolerance_px: Amount = 0.6
     knock_share: Share = 0.005
     drift_warning_ev: Amount = 0.15
@@ -83,7 +85,10 @@ class CheckRecipe:
     defocus_px: Amount = 1.5
     veil_share: Share = 0.1
     black_level: Share = 0.4
+    chart_faults: Amount = 4
     chart_delta_e: Amount = 8
+    copy_levels: Amount = 1.5
+    scene_coverage: Share = 0.06
 
 
 @dataclass(frozen=True)
@@ -140,7 +145,7 @@ def presets() -> list[str]:
 def load_recipe(recipe: "str | Path | Recipe | None" = None, changes: Mapping[str, Any] | None = None) -> Recipe:
     """A preset, a TOML file or a `Recipe`, with `changes` such as `{"image.bits": 16}` made to it."""
     origin = "The recipe" if recipe is None or isinstance(recipe, Recipe) else f"Recipe {recipe}"
-    settings = asdict(recipe) if isinstance(recipe, Recipe) else _read(recipe or "haze")
+    settings = asdict(recipe) if isinstance(recipe, Recipe) else _merged(asdict(Recipe()), _read(recipe or "haze"))
     for key, value in (changes or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}

@@ -43,6 +43,7 @@ class Audit:
     source: Source
     recipe: Recipe
     pairs: list[Inspected]
+    views: list[View]
     scenes: list[Scene]
     matches: list[tuple[View, View, SameView]]
     findings: list[Finding]
@@ -74,25 +75,25 @@ def audit_source(
     source: Source, recipe: Recipe, cache: InspectionCache, runner: Runner, against: Sequence[View] = ()
 ) -> Audit:
     pairs = list(runner.map("Checking pairs", cache.inspect, source.pairs))
-    views, signatures = {}, {}
+    views: dict[str, View] = {}
+    signatures = {}
     for member in pairs:
         if loaded := load_features(member.folder):
             # A target with several inputs is compared once.
             views.setdefault(member.target_sha256, View(member.pair.id, member.folder, loaded[0]))
             signatures[member.pair.id] = loaded[1]
     compared = [*views.values(), *against]
-    same = find_same_views([view.features for view in compared], runner)
+    same = find_same_views([view.features for view in compared], runner, recipe.checks.scene_coverage)
     matches = [(compared[found.first], compared[found.second], found) for found in same if found.first < len(views)]
     scenes = _scenes(pairs, matches)
 
     findings = [*source.findings, *check_unusual(pairs), *note_unmeasured_drift(pairs)]
     findings += [replace(finding, ids=(member.pair.id,)) for member in pairs for finding in member.result.findings]
     for scene in scenes:
-        findings += [*check_copies(scene, signatures), *check_scene(scene)]
+        findings += [*check_copies(scene, signatures, recipe.checks.copy_levels), *check_scene(scene)]
     by_id = {pair.id: pair for pair in source.pairs}
-    return Audit(
-        source, recipe, pairs, scenes, matches, worst_first(_with_files(finding, by_id, source) for finding in findings)
-    )
+    named = worst_first(_with_files(finding, by_id, source) for finding in findings)
+    return Audit(source, recipe, pairs, list(views.values()), scenes, matches, named)
 
 
 def views_of(source: Source, recipe: Recipe, folder: Path, runner: Runner) -> tuple[list[View], list[Finding]]:
@@ -115,9 +116,8 @@ def views_of(source: Source, recipe: Recipe, folder: Path, runner: Runner) -> tu
 
     targets = list({pair.target: pair for pair in reversed(source.pairs)}.values())[::-1]
     looked = list(runner.map("Reading the other dataset", look, list(enumerate(targets))))
-    return [entry for entry in looked if isinstance(entry, View)], [
-        entry for entry in looked if isinstance(entry, Finding)
-    ]
+    views = [entry for entry in looked if isinstance(entry, View)]
+    return views, [entry for entry in looked if isinstance(entry, Finding)]
 
 
 def _scenes(pairs: list[Inspected], matches: list[tuple[View, View, SameView]]) -> list[Scene]:

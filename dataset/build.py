@@ -15,6 +15,7 @@ from twinshot.core.recipe import Recipe
 from twinshot.core.workers import single_threaded_blas
 from twinshot.dataset.audit import audit_source, prepare_calibrator
 from twinshot.dataset.cache import InspectionCache
+from twinshot.dataset.continuity import released_splits
 from twinshot.dataset.findings import Finding
 from twinshot.dataset.release.card import dataset_card
 from twinshot.dataset.release.layout import DESCRIPTION, PAIR_FILES, Release, read_release
@@ -68,7 +69,7 @@ def build_release(
         cache = InspectionCache(workspace.cache, calibrator, for_release=True)
         with single_threaded_blas():
             audit = audit_source(source, calibrator.recipe, cache, runner)
-        selection = select(audit, earlier)
+            selection = select(audit, released_splits(audit, earlier, runner) if earlier else {})
         remarks += _remarks(selection, recipe, earlier)
 
         staging = workspace.staging

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from twinshot.acquisition.simulated.sensor import SIMULATED_MAKE
 from twinshot.calibration.calibrator import Calibrator, ColourReport, Preview
 from twinshot.calibration.chart.verification import Chart
 from twinshot.calibration.framing import Framing, choose_framing, render
@@ -16,6 +15,7 @@ from twinshot.calibration.geometry import Size, project
 from twinshot.calibration.miniature import Miniature
 from twinshot.calibration.registration.register import register
 from twinshot.core.errors import UnreadableError
+from twinshot.core.exif import SIMULATED_MAKE
 from twinshot.core.images import MIN_SIDE
 from twinshot.core.metrics import psnr, ssim
 from twinshot.core.pairs import Pair
@@ -155,7 +155,7 @@ def _framing(subject: Subject, registered: bool, for_release: bool) -> Framing:
 
 
 def scene_features(miniature: Miniature, chart: Chart | None) -> Features:
-    return describe(miniature.pixels, chart and chart.moved(np.linalg.inv(miniature.to_frame)).outline(1))
+    return describe(miniature.pixels, chart.moved(np.linalg.inv(miniature.to_frame)).outline(1) if chart else None)
 
 
 def _save_features(folder: Path, miniatures: tuple[Miniature, Miniature], chart: Chart | None) -> Features:

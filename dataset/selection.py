@@ -1,6 +1,6 @@
 """Which pairs a release keeps, and in which split."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from twinshot.core.errors import TwinshotError
@@ -8,7 +8,6 @@ from twinshot.core.naming import Split
 from twinshot.dataset.audit import Audit
 from twinshot.dataset.cache import Inspected
 from twinshot.dataset.checks.across import precedence
-from twinshot.dataset.release.layout import Release
 from twinshot.dataset.scenes.splitting import MIN_SCENES, assign_splits
 
 
@@ -33,13 +32,13 @@ class Selection:
     left_out: list[LeftOut]
 
 
-def select(audit: Audit, previous: Release | None) -> Selection:
+def select(audit: Audit, released: Mapping[str, set[Split]]) -> Selection:
+    """`released` gives the splits in which an earlier release has each scene."""
     left_out: dict[str, LeftOut] = {}
     for finding in audit.findings:
         if finding.severity == "error" and finding.check != "leak" and finding.ids:
             left_out.setdefault(finding.ids[0], LeftOut(finding.ids[0], finding.check, finding.message))
 
-    released = _released_splits(previous)
     scenes, fixed = {}, {}
     for scene in audit.scenes:
         members = [member for member in scene.members if member.pair.id not in left_out]
@@ -50,8 +49,7 @@ def select(audit: Audit, previous: Release | None) -> Selection:
             left_out[member.pair.id] = LeftOut(member.pair.id, "leak", reason)
         if members := [member for member in members if member.pair.id not in left_out]:
             scenes[scene.name] = members
-            # A scene's released pairs hold it in place even when they are now left out themselves.
-            before = {released[key] for member in scene.members for key in _identities(member) if key in released}
+            before = released.get(scene.name, set())
             if len(before) > 1 and not declared:
                 ids = ", ".join(member.pair.id for member in scene.members)
                 raise TwinshotError(
@@ -79,18 +77,3 @@ def require_scenes(count: int, left_out: list[LeftOut]) -> None:
             f"The source has {count} sound scene{'' if count == 1 else 's'}, and a release needs at least three: one "
             f"each for training, validation and test. Add scenes.{' Left out were:' if reasons else ''}{reasons}"
         )
-
-
-def _identities(member: Inspected) -> Iterator[str]:
-    """The checksums by which a pair is known again: of its originals, and of its released pictures."""
-    yield from (member.target_sha256, member.input_sha256, member.result.files.get("target", ""))
-
-
-def _released_splits(previous: Release | None) -> dict[str, Split]:
-    columns = ("target_source_sha256", "input_source_sha256", "target_sha256")
-    return {
-        row[column]: split
-        for split, row in (previous.rows if previous else ())
-        for column in columns
-        if row.get(column)
-    }

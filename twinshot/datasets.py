@@ -70,7 +70,7 @@ def find_pairs(
     recipe: str | Path | Recipe | None = None,
     progress: Progress = silent,
 ) -> Source:
-    """The pairs that `build` would start from. With `table`, a new CSV file of them is written, to correct and build from."""
+    """The pairs that `build` would start from. `table` names a new CSV file for them, to correct and build from."""
     from twinshot.core.files import write_text
     from twinshot.core.pairs import format_pairs
     from twinshot.dataset.sources.discovery import read_source

@@ -48,7 +48,11 @@ def develop(
     """Develop a RAW file, balanced on its chart if one is seen and else as shot. `bits` overrules the recipe's."""
     calibrator = _calibrator(recipe)
     (frame,) = calibrator.open(Path(raw))
-    chart = calibrator.locate(frame, Preview.of(frame), corners) if calibrator.needs_chart(frame) or corners else None
+    chart = (
+        calibrator.locate(frame, Preview.of(frame), corners, expected=False)
+        if calibrator.needs_chart(frame) or corners
+        else None
+    )
     if corners and not chart:
         raise TwinshotError(f"{raw} shows no chart at those corners. Give the centres of its four corner patches.")
     calibration, image = calibrator.calibrate(frame, chart), calibrator.recipe.image

@@ -12,7 +12,7 @@ from twinshot.calibration.geometry import Size, translation
 
 
 def write_card(card: Path, scenes: int = 12, size: Size = (960, 640), seed: int = 0) -> None:
-    """Write `card`/DCIM/100TWINS/DSC*.DNG: for each scene a clear frame, then a hazy one from a slightly moved tripod."""
+    """Write `card`/DCIM/100TWINS/DSC*.DNG: for each scene a clear frame, then a slightly shifted hazy one."""
     sensor, morning = Sensor(), datetime(2026, 10, 3, 7)
     for scene in range(scenes):
         rng = np.random.default_rng([seed, scene])

@@ -1,5 +1,6 @@
-"""A made-up Bayer sensor that writes DNG files, which LibRaw reads like any camera's."""
+"""A made-up sensor that writes DNG files, which LibRaw reads like any camera's."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -8,9 +9,7 @@ import numpy as np
 import tifffile
 
 from twinshot.calibration.colour import SRGB_TO_XYZ
-
-SIMULATED_MAKE = "twinshot simulated"
-"""The EXIF make by which a release knows that it holds simulated data."""
+from twinshot.core.exif import SIMULATED_MAKE
 
 # The ILCE-5000's published matrix, so that colours overlap as a real sensor's do.
 _XYZ_TO_CAMERA = np.array([[5991, -1456, -455], [-4764, 12135, 2980], [-707, 1425, 6701]]) / 1e4
@@ -20,6 +19,7 @@ _CFA_PHOTOMETRIC = 32803
 @dataclass(frozen=True, eq=False)
 class Sensor:
     order: str = "RGGB"
+    """The colours of one square tile of the mosaic, row by row."""
     black: int = 512
     white: int = 15360
     full_well: float = 30_000
@@ -28,7 +28,7 @@ class Sensor:
 
     @property
     def pattern(self) -> np.ndarray:
-        return np.array(["RGB".index(colour) for colour in self.order]).reshape(2, 2)
+        return np.array(["RGB".index(colour) for colour in self.order]).reshape(math.isqrt(len(self.order)), -1)
 
     @property
     def srgb_to_camera(self) -> np.ndarray:
@@ -40,7 +40,8 @@ class Sensor:
         matrix = (np.reshape(cast, (-1, 1)) * self.srgb_to_camera).astype(np.float32)
         level = np.empty(scene.shape[:2], np.float32)
         for (y, x), channel in np.ndenumerate(self.pattern):
-            level[y::2, x::2] = scene[y::2, x::2] @ matrix[channel]
+            sites = np.s_[y :: len(self.pattern), x :: len(self.pattern)]
+            level[sites] = scene[sites] @ matrix[channel]
         if self.full_well:
             electrons = level.clip(0) * self.full_well + 16
             level += rng.standard_normal(level.shape, np.float32) * np.sqrt(electrons) / self.full_well
@@ -58,8 +59,8 @@ class Sensor:
             (271, "s", 0, SIMULATED_MAKE),
             (272, "s", 0, "sensor"),
             (274, "H", 1, orientation),
-            (33421, "H", 2, (2, 2)),  # CFARepeatPatternDim
-            (33422, "B", 4, self.pattern.ravel().tolist()),  # CFAPattern
+            (33421, "H", 2, self.pattern.shape),  # CFARepeatPatternDim
+            (33422, "B", self.pattern.size, self.pattern.ravel().tolist()),  # CFAPattern
             (34855, "H", 1, iso),
             (50706, "B", 4, (1, 4, 0, 0)),  # DNGVersion
             (50714, "H", 1, self.black),

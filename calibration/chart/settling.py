@@ -68,7 +68,7 @@ def settle(image: np.ndarray, homography: np.ndarray) -> np.ndarray:
 
 
 def worst_corner_agreement(flat: np.ndarray) -> float:
-    """How well the picture's edges follow the grid's, from −1 to 1, in the 2×2 corner of the chart where they do least."""
+    """How well the picture's edges follow the grid's, from −1 to 1, in the chart's worst 2×2 corner."""
     seen, drawn = _edges(flat)
     both, first, second = (
         cv2.resize(_dot(*pair), (COLUMNS // 2, ROWS // 2), interpolation=cv2.INTER_AREA)[:, ::2]

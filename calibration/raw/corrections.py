@@ -101,10 +101,11 @@ def _flat_gain(names: Sequence[str]) -> np.ndarray:
 
 def _hot_sites(signal: np.ndarray) -> np.ndarray:
     """Sites far above all others of their colour nearby, with no glow around them as a real point of light has."""
-    ceiling = np.empty_like(signal)
+    ceiling, around = np.empty_like(signal), np.empty_like(signal)
     for phase in _PHASES:
-        ceiling[phase] = cv2.dilate(np.ascontiguousarray(signal[phase]), _RING)
+        sites = np.ascontiguousarray(signal[phase])
+        ceiling[phase], around[phase] = cv2.dilate(sites, _RING), cv2.filter2D(sites, -1, _RING / 8)
     excess = signal - ceiling
-    hot = (excess > _HOT_EXCESS + 0.5 * ceiling) & (cv2.dilate(excess, _RING) < 0.1 * excess)
+    hot = (excess > _HOT_EXCESS + 0.5 * ceiling) & (cv2.filter2D(signal - around, -1, _RING / 8) < 0.05 * excess)
     hot[:2], hot[-2:], hot[:, :2], hot[:, -2:] = False, False, False, False
     return hot

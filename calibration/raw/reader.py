@@ -49,7 +49,11 @@ def read_raw(path: Path) -> Frame:
         raw.open_file(str(path))
         check_size(path, raw.sizes.raw_width, raw.sizes.raw_height)
         raw.unpack()
-        return _bayer_frame(path, raw, exif, container) if _is_bayer(raw) else _demosaiced_frame(path, raw, exif)
+        return (
+            _bayer_frame(path, raw, exif, container)
+            if _is_bayer(raw)
+            else _demosaiced_frame(path, raw, exif, container)
+        )
     except OSError as error:
         raise UnreadableError(path, f"it cannot be read ({error.strerror})", "Check its name and place.") from error
     except rawpy.LibRawError as error:
@@ -88,7 +92,9 @@ def _bayer_frame(path: Path, raw: Any, exif: Exif, container: _Container) -> Bay
     black = np.array(raw.black_level_per_channel, float)[pattern]
     left, top, width, height = _picture_area(raw.sizes, exif, container)
     check_size(path, width, height)
-    if damage := describe_damage(mosaic[top : top + height, left : left + width], black.min()):
+    if damage := describe_damage(
+        mosaic[top : top + height, left : left + width], black.min(), length_checked=container.data_end > 0
+    ):
         raise UnreadableError(path, damage)
     white = _white_level(raw, exif)
     if white <= black.max():
@@ -156,7 +162,7 @@ def _built_in_matrix(path: Path) -> np.ndarray:
     return matrix.T / matrix.sum(axis=0)[:, None] if rank == 3 else np.eye(3)
 
 
-def _demosaiced_frame(path: Path, raw: Any, exif: Exif) -> RgbFrame:
+def _demosaiced_frame(path: Path, raw: Any, exif: Exif, container: _Container) -> RgbFrame:
     """LibRaw's own demosaic, with everything off that would adapt to the frame."""
     # Sensors with one or four colours have no 3×3 matrix of ours, so LibRaw takes those to sRGB under fixed daylight.
     three_colours = raw.num_colors == 3
@@ -165,10 +171,10 @@ def _demosaiced_frame(path: Path, raw: Any, exif: Exif) -> RgbFrame:
     stored = raw.postprocess(
         output_color=rawpy.ColorSpace.raw if three_colours else rawpy.ColorSpace.sRGB,
         user_wb=[1.0, 1.0, 1.0, 1.0] if three_colours else None,
-        user_sat=_white_level(raw, exif),
+        user_sat=_white_level(raw, exif) - min(raw.black_level_per_channel),  # LibRaw counts it from black.
         **_FIXED,
     )
-    if damage := describe_damage(stored[..., stored.shape[2] // 2], black=0):
+    if damage := describe_damage(stored[..., stored.shape[2] // 2], black=0, length_checked=container.data_end > 0):
         raise UnreadableError(path, damage)
     frame = RgbFrame(np.repeat(stored, 3, axis=2) if stored.shape[2] == 1 else stored, "linear", exif, camera)
     frame.daylight_gains = daylight_gains

@@ -13,6 +13,7 @@ from twinshot.calibration.registration.models import MIN_CORRELATION, Fit, Model
 from twinshot.calibration.registration.pyramid import Pyramid
 from twinshot.calibration.registration.tiles import Tiles, measure_tiles
 from twinshot.core.images import to_grey
+from twinshot.core.transfer import recoding_table
 from twinshot.core.workers import parallel_map
 
 _FINEST_PIXELS = 6_000_000  # More adds time, and no accuracy that a release could show.
@@ -73,7 +74,7 @@ class Registration:
 
 def register(target: np.ndarray, degraded: np.ndarray) -> Registration | None:
     """Register two grey or RGB pictures, uint8 or uint16. `None` if they are flat, unrelated or too far apart."""
-    greys = list(parallel_map(to_grey, (target, degraded)))
+    greys = list(parallel_map(_linear_grey, (target, degraded)))
     ratios = np.array(degraded.shape[:2]) / target.shape[:2]
     # Frames of different size are either crops of each other, or a reduced copy that may have lost a border too.
     scales = [1.0] if (np.abs(ratios - 1) < _SAME_SCALE).all() else [ratios[1], 1.0, ratios[0]]
@@ -86,6 +87,13 @@ def register(target: np.ndarray, degraded: np.ndarray) -> Registration | None:
         if found := _register_pyramids(Pyramid(greys[0], max(1 / scale, 1)), Pyramid(greys[1], max(scale, 1))):
             return found
     return None
+
+
+def _linear_grey(pixels: np.ndarray) -> np.ndarray:
+    """Under a tone curve an edge's middle depends on its contrast, so haze would seem to move it."""
+    grey = to_grey(pixels)
+    table = recoding_table(8 * grey.itemsize, "srgb", 16, "linear")
+    return cv2.LUT(grey, table) if grey.itemsize == 1 else table[grey]
 
 
 def _register_pyramids(target: Pyramid, moving: Pyramid) -> Registration | None:

@@ -14,7 +14,6 @@ from twinshot.dataset.findings import Finding
 
 AGAINST = "against:"
 _MIN_LIFTED_BLACK = 0.12
-_COPY_LEVELS = 1.5  # The root mean square difference of two signatures, in 8-bit levels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +31,8 @@ def precedence(split: Split | None) -> int:
     return SPLITS.index(split) if split else -1
 
 
-def check_copies(scene: Scene, signatures: Mapping[str, np.ndarray]) -> Iterator[Finding]:
-    """Each finding's only id is the second copy. `signatures` are by id."""
+def check_copies(scene: Scene, signatures: Mapping[str, np.ndarray], limit: float) -> Iterator[Finding]:
+    """Each finding's only id is the second copy. `signatures` are by id, and `limit` is their difference in levels."""
     originals: list[Inspected] = []
     readable = (member for member in scene.members if member.pair.id in signatures)
     for member in sorted(readable, key=lambda member: (not member.result.is_sound, -precedence(member.pair.split))):
@@ -41,13 +40,13 @@ def check_copies(scene: Scene, signatures: Mapping[str, np.ndarray]) -> Iterator
             difference = _difference(signatures[member.pair.id], signatures[original.pair.id])
             # Inputs that share one target file are a series, however alike they look.
             reencoded = member.target_sha256 != original.target_sha256 and member.pair.track == original.pair.track
-            is_copy = difference < _COPY_LEVELS and reencoded and not is_raw(member.pair.target)
+            is_copy = difference < limit and reencoded and not is_raw(member.pair.target)
             if is_copy or (member.input_sha256, member.target_sha256) == (
                 original.input_sha256,
                 original.target_sha256,
             ):
                 message = f"It is a second copy of pair {original.pair.id}. Remove one of them."
-                yield Finding("duplicate", "error", message, difference, "levels", _COPY_LEVELS, (member.pair.id,))
+                yield Finding("duplicate", "error", message, difference, "levels", limit, (member.pair.id,))
                 break
         else:
             originals.append(member)

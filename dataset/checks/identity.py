@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from twinshot.calibration.colour import LUMINANCE
@@ -9,14 +10,14 @@ from twinshot.calibration.frame import Frame
 from twinshot.calibration.haze import detail, tile_means, to_linear
 from twinshot.calibration.miniature import Miniature
 from twinshot.core.images import to_grey
-from twinshot.core.metrics import psnr
+from twinshot.core.metrics import PSNR_CAP_DB
 from twinshot.dataset.checks.subject import Subject
 from twinshot.dataset.findings import Finding
 from twinshot.dataset.scenes.features import Features, describe
 from twinshot.dataset.scenes.matching import coverage, match_views
 
-_SAME_PSNR_DB = 42  # Between miniatures: above what any degradation leaves, below what recompression does.
-_SWAPPED_GAIN = 1.12
+_MIN_BLUR_PX = 0.35
+_IDENTICAL = "The input and the target are the same picture. One is probably a placeholder: find the real one."
 
 
 def check_kind(target: Frame, degraded: Frame) -> Iterator[Finding]:
@@ -36,7 +37,7 @@ def check_kind(target: Frame, degraded: Frame) -> Iterator[Finding]:
 def explain_failure(target: Miniature, degraded: Miniature, features: Features) -> Finding:
     """Why a pair could not be registered. `features` are the target's."""
     if np.array_equal(target.pixels, degraded.pixels):
-        return _identical(100.0)
+        return Finding("identical", "error", _IDENTICAL, PSNR_CAP_DB, "dB")
     if min(_textured_share(target), _textured_share(degraded)) < 0.1:
         message = (
             "It could not be registered: a frame shows almost no detail. Reshoot it with thinner haze or more light."
@@ -61,46 +62,41 @@ def _textured_share(miniature: Miniature) -> float:
 
 
 def check_roles(subject: Subject) -> Iterator[Finding]:
-    fit, blur = subject.overlay.fit, subject.input_blur_px
-    difference = (np.sqrt(subject.overlay.target) - np.sqrt(subject.overlay.input)) @ LUMINANCE
-    likeness = -10 * np.log10(np.square(difference[subject.overlay.common]).mean() + 1e-10)
-    if likeness > _SAME_PSNR_DB and abs(blur or 0) < 0.35 * subject.previews[0].step:
-        # Noise vanishes in a miniature, so the pictures themselves have the last word.
-        degraded, target = (preview.pixels for preview in subject.previews[::-1])
-        if (subject.recipe.degradation == "haze" and subject.target.is_raw) or psnr(
-            to_grey(degraded), to_grey(target)
-        ) > 30:
-            yield _identical(float(likeness))
-            return
+    if finding := _identical_frames(subject) or _swapped_frames(subject):
+        yield finding
+
+
+def _identical_frames(subject: Subject) -> Finding | None:
+    overlay, limit = subject.overlay, subject.recipe.checks.identical_db
+    difference = (np.sqrt(overlay.target) - np.sqrt(overlay.input)) @ LUMINANCE
+    likeness_db = float(-10 * np.log10(np.square(difference[overlay.common]).mean() + 1e-10))
+    if likeness_db <= limit or abs(subject.input_blur_px or 0) > _MIN_BLUR_PX * subject.previews[0].step:
+        return None
+    # Noise vanishes in a miniature, and may be the whole degradation.
+    target, degraded = (np.abs(cv2.Laplacian(to_grey(view.pixels), cv2.CV_16S)).mean() for view in subject.previews)
+    return (
+        Finding("identical", "error", _IDENTICAL, likeness_db, "dB", limit) if degraded < 1.1 * target + 0.5 else None
+    )
+
+
+def _swapped_frames(subject: Subject) -> Finding | None:
+    fit, blur, kind = subject.overlay.fit, subject.input_blur_px, subject.recipe.degradation
     usable = fit.valid & (fit.target_power.sum(axis=2) + fit.input_power.sum(axis=2) > 1e-9)
     if not usable.any():
-        return
-    contrast = float(np.exp(fit.log_contrast[usable].mean()))
-    gain = contrast * float(np.exp(fit.log_brightness[usable].mean()))
-    remedy = "so it looks like the clean frame. Exchange the two."
-    if (
-        contrast > _SWAPPED_GAIN
-        and np.median(fit.correlation[usable]) > 0.5
-        and (gain > 0.9 or subject.recipe.degradation == "haze")
-    ):
-        yield Finding(
-            "swapped",
-            "error",
-            f"The input has {contrast:.1f} times the target's contrast, {remedy}",
-            contrast,
-            "×",
-            _SWAPPED_GAIN,
-        )
-    elif subject.recipe.degradation == "low-light" and gain > 1.5:
-        yield Finding(
-            "swapped", "error", f"The input is {gain:.1f} times as bright as the target, {remedy}", gain, "×", 1.5
-        )
-    elif subject.recipe.degradation in ("blur", "panel") and blur is not None and blur < -0.7:
-        yield Finding(
-            "swapped", "error", f"The input is sharper than the target by {-blur:.1f} px, {remedy}", -blur, "px", 0.7
-        )
+        return None
+    contrast, brightness = (float(np.exp(logs[usable].mean())) for logs in (fit.log_contrast, fit.log_brightness))
+    limit = subject.recipe.checks.swapped_ratio
 
+    def swapped(evidence: str, value: float, unit: str, threshold: float) -> Finding:
+        message = f"The input {evidence}, so it looks like the clean frame. Exchange the two."
+        return Finding("swapped", "error", message, value, unit, threshold)
 
-def _identical(psnr_db: float) -> Finding:
-    message = "The input and the target are the same picture. One is probably a placeholder: find the real one."
-    return Finding("identical", "error", message, psnr_db, "dB", _SAME_PSNR_DB)
+    # A dark frame has more contrast than a bright one if its tone curve crushes the shadows, or through its noise.
+    keeps_detail = contrast * brightness > 0.8
+    if contrast > limit and np.median(fit.correlation[usable]) > 0.5 and keeps_detail:
+        return swapped(f"has {contrast:.1f} times the target's contrast", contrast, "×", limit)
+    if kind == "low-light" and brightness > limit:
+        return swapped(f"is {brightness:.1f} times as bright as the target", brightness, "×", limit)
+    if kind in ("blur", "panel") and blur is not None and -blur > 2 * _MIN_BLUR_PX:
+        return swapped(f"is sharper than the target by {-blur:.1f} px", -blur, "px", 2 * _MIN_BLUR_PX)
+    return None

@@ -32,7 +32,7 @@ def check_settings(subject: Subject) -> Iterator[Finding]:
         message = f"From target to input, {' and '.join(changes)}. {remedy}"
         yield Finding("settings", "error", message, _exposure_change_ev(target, degraded), "EV", 0)
     elif is_haze and not subject.target.is_raw and (target.automatic_balance or degraded.automatic_balance):
-        message = "White balance was automatic, so the camera may have adapted to the haze. Use the RAW files, or fix the balance."
+        message = "White balance was automatic, so the camera may have adapted to the haze. Use the RAW files."
         yield Finding("settings", "warning", message, 1, "automatic modes", 0)
     elif is_haze and (target.automatic_exposure or degraded.automatic_exposure):
         message = "Exposure was automatic, and only by chance the same in both frames. Shoot in manual mode."
@@ -76,7 +76,8 @@ def check_drift(subject: Subject) -> Iterator[Finding]:
         if severity == "note"
         else "Reshoot in steady light, or leave less time between frames."
     )
-    message = f"The light changed by {_ev(gain):+.2f} EV (red {red:+.2f}, green {green:+.2f}, blue {blue:+.2f}), judged by {method}. {remedy}"
+    channels = f"red {red:+.2f}, green {green:+.2f}, blue {blue:+.2f}"
+    message = f"The light changed by {_ev(gain):+.2f} EV ({channels}), judged by {method}. {remedy}"
     limit = limits.drift_error_ev if severity == "error" else limits.drift_warning_ev
     yield Finding("light_drift", severity, message, _ev(gain), "EV", limit)
 
@@ -101,10 +102,10 @@ def _evidence(subject: Subject) -> Iterator[tuple[str, Gain]]:
     before, after = subject.pair.target_meter_ev, subject.pair.input_meter_ev
     if before is not None and after is not None:
         yield "the meter readings", Gain((after - before,) * 3, 0.05, True)
-    if subject.recipe.degradation == "haze" and (gain := gain_under_haze(subject.overlay.fit)):
-        # An unknown tone curve bends the line, so developed pictures must show the haze-free end of it.
-        if gain.uncertainty_ev < _MAX_UNCERTAINTY_EV and (gain.from_haze_free or subject.target.is_raw):
-            yield HAZE_FREE if gain.from_haze_free else EVEN_AIRLIGHT, net(gain, subject.input.exif)
+    veiled = gain_under_haze(subject.overlay.fit) if subject.recipe.degradation == "haze" else None
+    # An unknown tone curve bends the line, so developed pictures must show the haze-free end of it.
+    if veiled and veiled.uncertainty_ev < _MAX_UNCERTAINTY_EV and (veiled.from_haze_free or subject.target.is_raw):
+        yield HAZE_FREE if veiled.from_haze_free else EVEN_AIRLIGHT, net(veiled, subject.input.exif)
 
 
 def input_gain(subject: Subject) -> float:

@@ -9,14 +9,13 @@ from twinshot.calibration.sharpness import edge_blur_px
 from twinshot.dataset.checks.subject import Subject
 from twinshot.dataset.findings import Finding
 
-_MAX_FAULTY_PATCHES = 4
 _REFERENCE_SIDE = 1600
 _LET_IT_CLEAR = "Wait until the haze has cleared, and reshoot the clear frame."
 
 
 def check_chart(subject: Subject) -> Iterator[Finding]:
     """Whether a developed picture should have a chart depends on the rest of its dataset; see `across`."""
-    report, limit = subject.calibration.report, subject.recipe.checks.chart_delta_e
+    report, limits = subject.calibration.report, subject.recipe.checks
     wanted = subject.recipe.colour.balance == "chart" or (subject.target.is_raw and subject.recipe.chart.expected)
     instead = {
         "as-shot": " Both frames have the target's as-shot balance.",
@@ -26,15 +25,20 @@ def check_chart(subject: Subject) -> Iterator[Finding]:
         where = "at the corners given" if subject.pair.chart_corners else "in the target"
         message = f"No chart was found {where}.{instead} If there is one, give its corners in the column chart_corners."
         yield Finding("chart", "warning", message, 0, "charts", 1)
-    elif wanted and (len(report.faults) > _MAX_FAULTY_PATCHES or report.delta_e is None):
+    elif wanted and (len(report.faults) > limits.chart_faults or report.delta_e is None):
         faults = ", ".join(f"{name} {fault}" for name, fault in report.faults.items()) or "all too dark"
         message = f"The chart is poor ({faults}).{instead} Light it evenly, and keep it uncovered."
-        yield Finding("chart", "warning", message, len(report.faults), "patches", _MAX_FAULTY_PATCHES)
-    elif subject.target.is_raw and report.balance == "chart" and report.delta_e is not None and report.delta_e > limit:
+        yield Finding("chart", "warning", message, len(report.faults), "patches", limits.chart_faults)
+    elif (
+        subject.target.is_raw
+        and report.balance == "chart"
+        and report.delta_e is not None
+        and report.delta_e > limits.chart_delta_e
+    ):
         message = (
             f"The chart's colours are off by ΔE00 {report.delta_e:.1f}. Turn it away from glare, and keep haze off it."
         )
-        yield Finding("chart", "warning", message, report.delta_e, "ΔE00", limit)
+        yield Finding("chart", "warning", message, report.delta_e, "ΔE00", limits.chart_delta_e)
 
 
 def check_clipping(subject: Subject) -> Iterator[Finding]:

@@ -39,7 +39,8 @@ class Workspace:
         if foreign := [name for name in files_in(self.out) if name not in ours]:
             shown = ", ".join(foreign[:3]) + (f" and {len(foreign) - 3} more" if len(foreign) > 3 else "")
             raise TwinshotError(
-                f"{self.out} holds files that are not part of a release ({shown}). Move them, or give a new or empty folder."
+                f"{self.out} holds files that are not part of a release ({shown}). "
+                "Move them, or give a new or empty folder."
             )
 
     @contextmanager

@@ -148,7 +148,7 @@ def _topics(findings: list[Finding]) -> list[list[Finding]]:
 
 def _matches(audit: Audit, pictures: "_Pictures") -> list[dict[str, Any]]:
     splits = {member.pair.id: member.pair.split for member in audit.pairs}
-    matches = []
+    matches: list[dict[str, Any]] = []
     for first, second, found in audit.matches:
         leak = second.id not in splits or len({splits[first.id], splits[second.id]} - {None}) > 1
         matches.append({"leak": leak, "evidence": found, "views": (first, second)})

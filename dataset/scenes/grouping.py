@@ -14,7 +14,6 @@ from twinshot.dataset.scenes.shortlist import shortlist
 
 Member = TypeVar("Member", bound=Hashable)
 
-_MIN_COVERAGE = 0.06
 _MIN_COVERAGE_UNWITNESSED = 0.2  # With too few other scenes to tell a prop from a place.
 _CERTAIN_COVERAGE = 0.45  # No prop or logo is that large.
 _WITNESSES, _MIN_WITNESSES = 16, 3
@@ -35,7 +34,7 @@ class SameView:
 
 
 def find_same_views(
-    pictures: Sequence[Features], runner: Runner, candidates: list[tuple[int, int]] | None = None
+    pictures: Sequence[Features], runner: Runner, min_coverage: float, candidates: list[tuple[int, int]] | None = None
 ) -> list[SameView]:
     """`candidates` replaces the shortlist."""
     candidates = shortlist(pictures) if candidates is None else candidates
@@ -46,21 +45,19 @@ def find_same_views(
 
     def evidence(both: tuple[int, int]) -> SameView | None:
         first, second = pictures[both[0]], pictures[both[1]]
-        match, needed = matches[both], _MIN_COVERAGE
+        match, needed = matches[both], min_coverage
         if shares[both] < _CERTAIN_COVERAGE:
             elsewhere = sorted(set(certain.values()) - {certain[both[0]], certain[both[1]]})
             witnesses = [pictures[index] for index in elsewhere[:: max(len(elsewhere) // _WITNESSES, 1)]]
             match = _without_props(first, match, witnesses[:_WITNESSES])
-            needed = _MIN_COVERAGE if len(witnesses) >= _MIN_WITNESSES else _MIN_COVERAGE_UNWITNESSED
+            needed = min_coverage if len(witnesses) >= _MIN_WITNESSES else max(min_coverage, _MIN_COVERAGE_UNWITNESSED)
         if (share := coverage(first, second, match)) < needed:
             return None
         points = np.hstack([first.points[match.first] / first.size, second.points[match.second] / second.size])
         shown = points[:: len(points) // _SHOWN_POINTS + 1].round(3).tolist()
         return SameView(*both, len(points), share, match.mirrored, shown)
 
-    return list(
-        filter(None, parallel_map(evidence, [both for both, share in shares.items() if share >= _MIN_COVERAGE]))
-    )
+    return list(filter(None, parallel_map(evidence, [both for both, share in shares.items() if share >= min_coverage])))
 
 
 def _without_props(picture: Features, match: Match, witnesses: list[Features]) -> Match:

@@ -59,7 +59,7 @@ def _verified(first: Features, second: Features, match: Match) -> Match | None:
         return None
     source, destination = first.points[match.first], second.points[match.second]
     if match.mirrored:
-        source = source * np.float32([-1, 1])
+        source = source * np.array([-1, 1], np.float32)
     # The matches come best first, which is the order that PROSAC draws them in.
     homography, agrees = cv2.findHomography(source, destination, cv2.USAC_PROSAC, _TOLERANCE_PX, maxIters=400)
     if homography is None:

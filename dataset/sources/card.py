@@ -6,6 +6,7 @@ the most contrast, and each hazy frame takes the clear one before it, or after i
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,8 @@ def pair_card(root: Path, pictures: list[Path], recipe: Recipe, runner: Runner) 
     unreadable = {entry.path: entry.explanation for entry in looked if isinstance(entry, UnreadableError)}
     shots = [entry for entry in looked if isinstance(entry, _Shot)]
     runs = _runs(shots, timedelta(minutes=recipe.source.max_gap_minutes))
-    pairs, unpaired = [], {}
+    pairs: list[Pair] = []
+    unpaired: dict[Path, str] = {}
     for found, left in parallel_map(lambda run: _pair_run(run, recipe), runs):
         pairs += found
         unpaired |= left
@@ -93,7 +95,7 @@ def _runs(shots: list[_Shot], max_gap: timedelta) -> list[list[_Shot]]:
         return None
 
     runs: list[list[_Shot]] = []
-    run_of = {}
+    run_of: dict[_Shot, list[_Shot]] = {}
     for shot, found in zip(shots, list(parallel_map(link, range(len(shots)))), strict=True):
         if found:
             run_of[shot], shot.pose = run_of[found[0]], found[1] @ found[0].pose
@@ -109,7 +111,7 @@ def _pair_run(run: list[_Shot], recipe: Recipe) -> tuple[list[Pair], dict[Path, 
         return [], {
             run[0].path: "no frame near it in time shows the same view. If it has a partner, add it to the table."
         }
-    for before, shot in zip(run, run[1:], strict=False):
+    for before, shot in pairwise(run):
         fit = shot.fit_to(before)
         gained = fit.log_brightness if recipe.degradation == "low-light" else fit.log_contrast
         shot.clarity = before.clarity + (float(gained[fit.valid].mean()) if fit.valid.any() else 0)
@@ -121,7 +123,8 @@ def _pair_run(run: list[_Shot], recipe: Recipe) -> tuple[list[Pair], dict[Path, 
         if shot not in clear:
             inputs.setdefault(_target_of(shot, run, clear, degraded_first), []).append(shot)
 
-    pairs, unpaired = [], {}
+    pairs: list[Pair] = []
+    unpaired: dict[Path, str] = {}
     closing = set()
     for target, series in inputs.items():
         if recipe.degradation == "haze" and any(s.fit_to(target).clearer_share() > _MAX_CLEARER_SHARE for s in series):

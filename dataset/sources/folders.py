@@ -1,7 +1,7 @@
 """Pairing by the names of files and folders, as published datasets are laid out."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twinshot.core.naming import Role, Split, panel_named, role_named, split_named, strip_role
@@ -18,6 +18,8 @@ class _Named:
     folders: tuple[str, ...]
     """Those that state neither role, split nor track."""
     name: str
+    """The stem without its role."""
+    stem: str
 
     @property
     def picture(self) -> tuple[Split | None, tuple[str, ...], str]:
@@ -31,6 +33,14 @@ def has_roles(root: Path, pictures: list[Path]) -> bool:
 
 def pair_by_names(root: Path, pictures: list[Path]) -> Source:
     files = [_parse(root, picture) for picture in pictures]
+    # Beside 01_hazy.png alone, 01.png is the target.
+    roles = {(file.picture, file.role) for file in files}
+    files = [
+        replace(file, role="target")
+        if not file.role and (file.picture, "input") in roles and (file.picture, "target") not in roles
+        else file
+        for file in files
+    ]
     targets = defaultdict(list)
     for file in files:
         if file.role == "target":
@@ -42,9 +52,10 @@ def pair_by_names(root: Path, pictures: list[Path]) -> Source:
         if file.role == "target":
             continue
         # Several inputs of one target may be numbered after it, as 0001_0.8_0.2 is for 0001.
-        names = [file.name, *(file.name.rsplit("_", parts)[0] for parts in (1, 2) if file.role)]
+        names = [file.name, *(_comparable(file.name.rsplit("_", parts)[0]) for parts in (1, 2) if file.role)]
         keys = [((file.split, file.folders, name), track) for name in names for track in (file.track, "")]
-        match next((targets[key] for key in keys if key in targets), []):
+        found = next((targets[key] for key in keys if key in targets), [])
+        match [target for target in found if target.stem == file.stem] or found:
             case [target]:
                 # Tracks of one picture share a split even where nothing in the picture can be matched.
                 scene = "/".join(filter(None, [file.split, *file.folders, target.name])) if several_tracks else ""
@@ -73,14 +84,9 @@ def _parse(root: Path, path: Path) -> _Named:
         folder_role, split, track = meanings[0] or folder_role, meanings[1] or split, meanings[2] or track
         if not any(meanings):
             folders.append(folder.casefold())
-    # Under a folder named for its role, a name such as "blur_study" or "sky_high" is just a name.
-    if folder_role and own_role != folder_role and not _is_suffixed(path.stem, name, own_role):
-        own_role = None
-    role = own_role or folder_role or ("input" if track else None)
-    number = name.lstrip("0") if name.isdecimal() else name
-    return _Named(path, role, split, track or "", tuple(folders), number.casefold())
+    role = folder_role or own_role or ("input" if track else None)
+    return _Named(path, role, split, track or "", tuple(folders), _comparable(name), _comparable(path.stem))
 
 
-def _is_suffixed(stem: str, name: str, role: Role | None) -> bool:
-    """Whether the stem ends in one of the two suffixes that no dataset uses for anything but the role."""
-    return role is not None and stem.lower().endswith(("_gt", "_hazy")) and stem.startswith(name)
+def _comparable(name: str) -> str:
+    return name.lstrip("0") if name.isdecimal() else name.casefold()

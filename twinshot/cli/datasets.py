@@ -104,9 +104,8 @@ def qa(source: Path, out: Path, against: Path | None, recipe: Recipe, workers: i
         say_json(result)
     else:
         errors = [finding for finding in result.findings if finding.severity == "error"]
-        say(
-            f"Checked {counted(result.pairs, 'pair')} of {counted(result.scenes, 'scene')}: {counted(len(errors), 'error')}."
-        )
+        checked = f"{counted(result.pairs, 'pair')} of {counted(result.scenes, 'scene')}"
+        say(f"Checked {checked}: {counted(len(errors), 'error')}.")
         _say_some([f"{', '.join(error.ids or error.files)} ({error.check}): {error.message}" for error in errors])
         _say_warnings(result.findings)
         say(f"Report: {result.report}")

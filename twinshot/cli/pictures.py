@@ -76,13 +76,14 @@ def chart(
         charts = twinshot.find_charts(
             image, corners=corners, expected=expect, overlay=overlays.get(image), recipe=recipe
         )
-        lines = [
-            f"{found.layout} at ({', '.join(f'{at:.0f}' for at in found.reading.chart.centres.mean(axis=0))}){_figures(found.colour)}"
-            for found in charts
-        ]
+        lines = [f"{found.layout} at {_place(found)}{_figures(found.colour)}" for found in charts]
         return {"charts": list(map(_chart_json, charts))}, "; ".join(lines) or "no chart"
 
     _each(images, one, as_json, failed={"charts": []})
+
+
+def _place(found: FoundChart) -> str:
+    return "({:.0f}, {:.0f})".format(*found.reading.chart.centres.mean(axis=0))
 
 
 def _chart_json(found: FoundChart) -> dict[str, Any]:
