@@ -10,7 +10,7 @@ from twinshot.calibration.colour import LUMINANCE, delta_e_2000, srgb_to_lab
 from twinshot.calibration.frame import Development
 
 # The middle greys; white is not neutral and often clipped, and black is mostly flare.
-_GREYS = (("neutral_6_5", "neutral_5"), ("neutral_8", "neutral_3_5"))
+_GREYS = ("neutral_8", "neutral_6_5", "neutral_5", "neutral_3_5")
 _MAX_FITTED_DELTA_E = 6  # A worse fit is bending the colours to make up for glare or haze on the chart.
 _MIN_LEVEL = 2e-4
 _MIN_PATCHES_FOR_MATRIX = 12
@@ -50,14 +50,11 @@ class MatrixFit:
 
 def balance_on_greys(reading: Reading, matrix: np.ndarray) -> Balanced | None:
     """Gains under which the greys take their published colour, which is not quite neutral. `None` without greys."""
-    for names in _GREYS:
-        if greys := [reading.reference.names.index(name) for name in names if name not in reading.faults]:
-            seen, true = reading.native[greys].mean(axis=0), reading.reference.linear[greys].mean(axis=0)
-            if seen.min() < _MIN_LEVEL:
-                return None
-            gains = np.linalg.solve(matrix, true) / seen
-            return Balanced(reading, Development(gains / gains.min(), matrix), float(-np.log2(gains.min())))
-    return None
+    greys = [reading.reference.names.index(name) for name in _GREYS if name not in reading.faults]
+    if not greys or (seen := reading.native[greys].mean(axis=0)).min() < _MIN_LEVEL:
+        return None
+    gains = np.linalg.solve(matrix, reading.reference.linear[greys].mean(axis=0)) / seen
+    return Balanced(reading, Development(gains / gains.min(), matrix), float(-np.log2(gains.min())))
 
 
 def fit_matrix(charts: Sequence[Balanced]) -> MatrixFit | None:
