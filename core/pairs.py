@@ -64,14 +64,19 @@ def _read_pair(table: Path, line: int, row: dict[str, str]) -> Pair:
         cell("id", _checked_id, 'a short id without / \\ : * ? " < > | or a leading dot') or "",
         _locate(table, row["input"]),
         _locate(table, row["target"]),
-        row.get("scene", ""),
-        row.get("track", ""),
+        # Names that look the same must be the same, or their pairs would land in different splits.
+        _as_it_looks(row.get("scene", "")),
+        _as_it_looks(row.get("track", "")),
         cell("split", _checked_split, "train, val or test, or leave it empty"),
         _locate(table, row["closing"]) if row.get("closing") else None,
         cell("chart_corners", parse_points, 'four points, as "x,y x,y x,y x,y"'),
         cell("target_meter_ev", parse_number, "a number"),
         cell("input_meter_ev", parse_number, "a number"),
     )
+
+
+def _as_it_looks(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).replace("\0", "").split())
 
 
 def _locate(table: Path, name: str) -> Path:

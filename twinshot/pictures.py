@@ -14,7 +14,8 @@ from twinshot.calibration.chart.layouts import Layout
 from twinshot.calibration.chart.reading import Reading
 from twinshot.calibration.frame import Frame, RgbFrame
 from twinshot.calibration.loading import open_frame
-from twinshot.calibration.registration.register import Registration, register
+from twinshot.calibration.registration.register import register
+from twinshot.calibration.registration.result import Registration
 from twinshot.core.errors import TwinshotError
 from twinshot.core.recipe import Recipe, load_recipe
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from twinshot.calibration.geometry import Size
-from twinshot.calibration.registration.register import Registration
+from twinshot.calibration.registration.result import Registration
 
 _UNKNOWN = (110, 110, 110)
 

@@ -1,16 +1,16 @@
 """Registration from coarse to fine, and the judgement of whether it succeeded."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from twinshot.calibration.geometry import Size, corners, distance_px, project, rescaled, scaling, shift_px
+from twinshot.calibration.geometry import Size, corners, distance_px, project
 from twinshot.calibration.registration.coarse import first_guesses
-from twinshot.calibration.registration.models import MIN_CORRELATION, Fit, Model, fit_model
+from twinshot.calibration.registration.models import MIN_CORRELATION, Fit, fit_model
 from twinshot.calibration.registration.pyramid import Pyramid
+from twinshot.calibration.registration.result import Registration, Residuals
 from twinshot.calibration.registration.tiles import Tiles, measure_tiles
 from twinshot.core.images import to_grey
 from twinshot.core.transfer import recoding_table
@@ -22,54 +22,11 @@ _SHORTEST_SIDE = 32
 _SAME_SCALE = 0.04  # Frames this close in size are taken as crops of each other.
 _AGREEING_CORRELATION = 0.55
 _FAINT_CORRELATION = 0.25
-_MIN_AGREEING_SHARE = 0.15
+_SURE_CORRELATION = 0.85
+_JUMP_PX = 0.15
+_MIN_AGREEING_SHARE = 0.08
 _MAX_UNCERTAINTY_PX = 0.5  # At the finest level used.
 _NEGLIGIBLE_PX = 0.005
-
-
-@dataclass(frozen=True, eq=False)
-class Residuals:
-    """What a registration leaves, on a (rows, columns) grid of tiles over the target: moved leaves, and parallax."""
-
-    centres: np.ndarray
-    """(rows, columns, 2), in target pixels."""
-    offset_px: np.ndarray
-    """(rows, columns, 2), in input pixels; NaN where the tile cannot be matched."""
-    correlation: np.ndarray
-    """Of fine detail, from −1 to 1; NaN outside the common area."""
-
-
-@dataclass(frozen=True, eq=False)
-class Registration:
-    homography: np.ndarray
-    """3×3, from target pixels to input pixels."""
-    model: Model
-    uncertainty_px: float
-    residuals: Residuals
-    target_size: Size
-
-    @property
-    def shift_px(self) -> float:
-        """How far the frames lie apart, as a root mean square over the target."""
-        return shift_px(self.homography, self.target_size)
-
-    def enlarged(self, step: int) -> "Registration":
-        """The registration of two previews, restated for their frames."""
-        left = self.residuals
-        residuals = replace(left, centres=project(scaling(step), left.centres), offset_px=left.offset_px * step)
-        size = self.target_size[0] * step, self.target_size[1] * step
-        return Registration(rescaled(self.homography, step), self.model, self.uncertainty_px * step, residuals, size)
-
-    def to_json(self) -> dict[str, Any]:
-        left = np.linalg.norm(self.residuals.offset_px, axis=2)
-        return {
-            "homography": self.homography.tolist(),
-            "model": self.model,
-            "shift_px": self.shift_px,
-            "uncertainty_px": self.uncertainty_px,
-            "residual_px": dict(zip(("median", "p95"), np.nanpercentile(left, [50, 95]).tolist(), strict=True)),
-            "matched_share": float(np.isfinite(left).mean()),
-        }
 
 
 def register(target: np.ndarray, degraded: np.ndarray) -> Registration | None:
@@ -106,39 +63,67 @@ def _register_pyramids(target: Pyramid, moving: Pyramid) -> Registration | None:
     return None
 
 
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    """What one level of the pyramids says, in its own pixels."""
+
+    level: int
+    size: Size
+    fit: Fit
+    tiles: Tiles
+
+    def at(self, level: int) -> np.ndarray:
+        scale = 2.0 ** (self.level - level)
+        return np.diag([scale, scale, 1]) @ self.fit.homography @ np.diag([1 / scale, 1 / scale, 1])
+
+    @property
+    def typical_correlation(self) -> float:
+        return float(np.median(self.tiles.correlation[self.tiles.inside])) if self.tiles.inside.any() else 0.0
+
+    def overrules(self, finer: "_Answer") -> bool:
+        """Strong blur turns fine detail over, which then matches best in the wrong place."""
+        jump_px = distance_px(self.fit.homography, finer.at(self.level), self.size)
+        is_sure = self.typical_correlation > max(_AGREEING_CORRELATION, 1.2 * finer.typical_correlation)
+        return is_sure and jump_px > max(_JUMP_PX, 4 * self.fit.uncertainty_px)
+
+
 def _descend(target: Pyramid, moving: Pyramid, guess: np.ndarray, coarsest: int, finest: int) -> Registration | None:
-    best: tuple[int, Fit, Tiles, Size] | None = None
-    agreed = False
-    for level in range(coarsest, finest - 1, -1):
-        bands = tuple(parallel_map(lambda pyramid, level=level: pyramid.band(level), (target, moving)))  # type: ignore[misc]
-        size = bands[0].shape[1], bands[0].shape[0]
-        refined = _refine(bands[0], bands[1], guess, first=level == coarsest, last=level == finest)
-        if refined is None:
-            break
-        fit, tiles = refined
-        # Under noise or blur a fine level may match little but the sensor's own pattern; the coarser answer stands.
-        if best and (not _agree(tiles, _FAINT_CORRELATION) or fit.uncertainty_px > 4 * best[1].uncertainty_px):
-            break
-        best, agreed = (level, fit, tiles, size), agreed or _agree(tiles, _AGREEING_CORRELATION)
-        if not agreed and level < coarsest:
-            return None
-        guess = np.diag([2, 2, 1]) @ fit.homography @ np.diag([0.5, 0.5, 1])
-    if best is None or not agreed:
+    def answer(level: int, start: np.ndarray, *, first: bool = False) -> _Answer | None:
+        fixed, moved = parallel_map(lambda pyramid: pyramid.band(level), (target, moving))
+        refined = _refine(fixed, moved, start, first=first, last=level == finest)
+        return _Answer(level, (fixed.shape[1], fixed.shape[0]), *refined) if refined else None
+
+    if (best := answer(coarsest, guess, first=True)) is None:
         return None
-    level, fit, tiles, size = best
-    fit = _simplest(fit, tiles, size)
+    agreed = _agree(best.tiles, _AGREEING_CORRELATION)
+    if agreed and best.typical_correlation < _SURE_CORRELATION and min(best.size) >= 4 * _SHORTEST_SIDE:
+        coarser = answer(coarsest + 1, best.at(coarsest + 1), first=True)
+        if coarser and coarser.overrules(best):
+            return _conclude(target, moving, coarser)
+    for level in range(coarsest - 1, finest - 1, -1):
+        finer = answer(level, best.at(level))
+        # Under noise a fine level may match little but the sensor's own pattern; the coarser answer then stands.
+        if finer is None or not _agree(finer.tiles, _FAINT_CORRELATION) or best.overrules(finer):
+            break
+        if finer.fit.uncertainty_px > 4 * best.fit.uncertainty_px:
+            break
+        best, agreed = finer, agreed or _agree(finer.tiles, _AGREEING_CORRELATION)
+        if not agreed:
+            break
+    return _conclude(target, moving, best) if agreed else None
+
+
+def _conclude(target: Pyramid, moving: Pyramid, answer: _Answer) -> Registration | None:
+    tiles, fit = answer.tiles, _simplest(answer.fit, answer.tiles, answer.size)
     if fit.uncertainty_px > _MAX_UNCERTAINTY_PX:
         return None
-    from_target, to_input = target.to_frame(level), moving.to_frame(level)
-    homography = to_input @ fit.homography @ np.linalg.inv(from_target)
-    offsets = tiles.credible_offsets(fit.homography) * to_input[0, 0]
+    from_target, to_input = target.to_frame(answer.level), moving.to_frame(answer.level)
+    homography, scale = to_input @ fit.homography @ np.linalg.inv(from_target), float(to_input[0, 0])
+    offsets = tiles.credible_offsets(fit.homography) * scale
     offsets[tiles.correlation <= MIN_CORRELATION] = np.nan
-    residuals = Residuals(
-        project(from_target, tiles.centres), offsets, np.where(tiles.inside, tiles.correlation, np.nan)
-    )
-    return Registration(
-        homography / homography[2, 2], fit.model, fit.uncertainty_px * to_input[0, 0], residuals, target.size
-    )
+    correlation = np.where(tiles.inside, tiles.correlation, np.nan)
+    residuals = Residuals(project(from_target, tiles.centres), offsets, correlation)
+    return Registration(homography / homography[2, 2], fit.model, fit.uncertainty_px * scale, residuals, target.size)
 
 
 def _refine(
@@ -178,7 +163,7 @@ def _agree(tiles: Tiles, correlation: float) -> bool:
     count = int((matching & (neighbours >= 4)).sum())
     # A clipped sky or a blank wall can neither agree nor disagree.
     textured = int(np.count_nonzero(tiles.correlation))
-    return count >= max(_MIN_AGREEING_SHARE * textured, 0.05 * tiles.inside.size, 4)
+    return count >= max(_MIN_AGREEING_SHARE * textured, 0.04 * tiles.inside.size, 4)
 
 
 def _simplest(fit: Fit, tiles: Tiles, size: Size) -> Fit:

@@ -9,7 +9,7 @@ from twinshot.calibration.calibrator import Calibration, Preview
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.geometry import rescaled
 from twinshot.calibration.miniature import Miniature, Overlay
-from twinshot.calibration.registration.register import Registration
+from twinshot.calibration.registration.result import Registration
 from twinshot.calibration.sharpness import matching_windows, relative_blur_px
 from twinshot.core.pairs import Pair
 from twinshot.core.recipe import Recipe

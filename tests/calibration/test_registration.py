@@ -138,6 +138,15 @@ def test_known_warps_of_real_pairs():
 
 
 @needs_shared
+def test_blur_that_turns_detail_over_does_not_move_the_answer():
+    disc = cv2.circle(np.zeros((13, 13)), (6, 6), 6, 1, -1)
+    for number in (2, 5, 9, 20):
+        target = read_image(DATA / f"nh-haze-800/{number:02}_GT.webp")
+        assert twinshot.align(target, cv2.filter2D(target, -1, disc / disc.sum())).shift_px < 0.3
+        assert twinshot.align(target, cv2.blur(target, (31, 1))).shift_px < 1.5
+
+
+@needs_shared
 def test_the_two_panels_register_to_each_other():
     toled, poled = read_image(DATA / "udc/toled.png"), read_image(DATA / "udc/poled.png")
     found, warp = twinshot.align(toled, poled), translation(14.5, -9.25)

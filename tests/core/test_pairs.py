@@ -51,7 +51,12 @@ def test_bad_tables_name_the_line(tmp_path, text, message):
         read(tmp_path, text)
 
 
-names = st.text("=+-@'\",; aé1", min_size=1, max_size=6).map(str.strip).filter(bool)
+def test_scene_names_that_look_the_same_are_the_same(tmp_path):
+    pairs = read(tmp_path, "input,target,scene\na,b,Café park\nc,d,Cafe\u0301\u00a0 park\n")
+    assert [pair.scene for pair in pairs] == ["Café park"] * 2
+
+
+names = st.text("=+-@'\",; aé1", min_size=1, max_size=6).map(lambda text: " ".join(text.split())).filter(bool)
 
 
 @given(names, names, names)
