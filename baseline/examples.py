@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.core.images import read_image
+from twinshot.core.metrics import scored_pixels
 from twinshot.core.naming import Split
 
 
@@ -26,4 +27,4 @@ class Example:
         return read_image(self.input), read_image(self.target)
 
     def scored_pixels(self) -> np.ndarray | None:
-        return None if self.unscored is None else read_image(self.unscored)[..., 0] == 0
+        return None if self.unscored is None else scored_pixels(read_image(self.unscored)[..., 0])

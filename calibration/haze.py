@@ -112,8 +112,11 @@ class Gain:
 def gain_under_haze(fit: TileFit) -> Gain | None:
     """The surer of the two ways to tell a gain from haze; `None` if neither applies."""
     usable = fit.valid & (fit.correlation > _MIN_CORRELATION) & (fit.slope.min(axis=2) > 0)
+    # Without haze, a gain cannot be told from an intended darkening. Blur lowers contrast too, but adds no veil.
     if not usable.any() or np.percentile(fit.log_contrast[fit.valid], 10) > -0.2:
-        return None  # Without any haze, a gain cannot be told from an intended darkening.
+        return None
+    if np.ptp(np.percentile(fit.log_brightness[fit.valid], [10, 90])) < 0.2:
+        return None
     # Something brighter than the haze is dimmed by it and yet keeps its contrast.
     brightness = fit.input_mean.sum(axis=2)
     haze_free = usable & (np.abs(fit.log_contrast) < _HAZE_FREE) & (brightness < np.percentile(brightness, 60))

@@ -49,6 +49,12 @@ def ssim(result: np.ndarray, target: np.ndarray, keep: np.ndarray | None = None,
     return sum(sums) / sum(counts)
 
 
+def scored_pixels(mask: np.ndarray) -> np.ndarray | None:
+    """The `keep` that leaves out a (height, width) mask; `None`, for everything, if it would leave next to nothing."""
+    keep = mask == 0
+    return keep if keep[5:-5, 5:-5].mean() > 0.1 else None
+
+
 def _check(result: np.ndarray, target: np.ndarray) -> None:
     if result.shape != target.shape or result.dtype != target.dtype or target.dtype not in (np.uint8, np.uint16):
         found = f"{result.dtype} {result.shape} and {target.dtype} {target.shape}"

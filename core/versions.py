@@ -3,9 +3,12 @@
 from functools import cache
 from importlib.metadata import version
 
-_LIBRARIES = ("twinshot", "numba", "numpy", "opencv-python", "rawpy", "torch", "zlib-ng")
+import cv2
+
+_LIBRARIES = ("twinshot", "numba", "numpy", "rawpy", "torch", "zlib-ng")
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+    # OpenCV comes in several distributions, so it is asked itself.
+    return {name: version(name) for name in _LIBRARIES} | {"opencv": cv2.__version__}

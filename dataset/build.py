@@ -8,14 +8,14 @@ from twinshot.baseline.examples import Example
 from twinshot.baseline.scores import Scores, Verdict
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import write_text
-from twinshot.core.naming import Split
+from twinshot.core.naming import SPLITS, Split
 from twinshot.core.pairs import format_pairs
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe
 from twinshot.core.workers import single_threaded_blas
 from twinshot.dataset.audit import audit_source, prepare_calibrator
 from twinshot.dataset.cache import InspectionCache
-from twinshot.dataset.continuity import released_splits
+from twinshot.dataset.continuity import released_splits, shares_pictures
 from twinshot.dataset.findings import Finding
 from twinshot.dataset.release.card import dataset_card
 from twinshot.dataset.release.layout import DESCRIPTION, PAIR_FILES, Release, read_release
@@ -59,13 +59,13 @@ def build_release(
     with single_threaded_blas():
         source = read_source(source_path, recipe, runner)
         require_pairs(source_path, source)
-        _refuse_own_files(source, out)
+        _refuse_losses(source, out)
         calibrator = prepare_calibrator(source, recipe, runner)
 
     with workspace.claimed():
         remarks = _save_table(workspace, source, source_path)
-        if earlier is None and not resplit and (out / DESCRIPTION).exists():
-            earlier = _release_to_follow(out)
+        if earlier is None and not resplit:
+            earlier = _release_in(out)
         cache = InspectionCache(workspace.cache, calibrator, for_release=True)
         with single_threaded_blas():
             audit = audit_source(source, calibrator.recipe, cache, runner)
@@ -97,10 +97,12 @@ def build_release(
     )
 
 
-def _refuse_own_files(source: Source, out: Path) -> None:
+def _refuse_losses(source: Source, out: Path) -> None:
     inside = out.resolve()
     if any(file.is_relative_to(inside) for pair in source.pairs for file in pair.files):
         raise TwinshotError(f"{out} holds the source's own pictures, which a build would replace. Give another folder.")
+    if (existing := _release_in(out)) and not shares_pictures(source, existing):
+        raise TwinshotError(f"{out} holds a release of other pictures. Give another folder, or delete that release.")
 
 
 def _save_table(workspace: Workspace, source: Source, source_path: Path) -> list[str]:
@@ -113,11 +115,11 @@ def _save_table(workspace: Workspace, source: Source, source_path: Path) -> list
     ]
 
 
-def _release_to_follow(out: Path) -> Release:
+def _release_in(out: Path) -> Release | None:
     try:
-        return read_release(out)
+        return read_release(out) if (out / DESCRIPTION).exists() else None
     except TwinshotError as error:
-        raise TwinshotError(f"{error} To build without the earlier split, add --resplit.") from error
+        raise TwinshotError(f"{error} Or build into another folder.") from error
 
 
 def _remarks(selection: Selection, recipe: Recipe, earlier: Release | None) -> list[str]:
@@ -128,6 +130,12 @@ def _remarks(selection: Selection, recipe: Recipe, earlier: Release | None) -> l
     if as_shot := [name for name, balance in balances.items() if balance == "as-shot"]:
         which = "all pairs" if len(as_shot) == len(balances) else ", ".join(as_shot)
         remarks.append(f"No chart was used for {which}: both frames have the target's as-shot white balance.")
+    filled = {kept.split for kept in selection.kept}
+    if empty := [split for split, size in zip(SPLITS, recipe.split.sizes, strict=True) if size and split not in filled]:
+        remarks.append(f"No pair is in {' or '.join(empty)}: the source or the earlier release puts all elsewhere.")
+    kept_ids = {kept.member.pair.id for kept in selection.kept}
+    if earlier and (dropped := [row["id"] for _, row in earlier.rows if row["id"] not in kept_ids]):
+        remarks.append(f"Ids of the earlier release that are not in this one: {', '.join(dropped)}.")
     asked: dict[str, Any] = {"sizes": list(recipe.split.sizes), "seed": recipe.split.seed}
     if earlier and earlier.description.get("recipe", {}).get("split") != asked:
         remarks.append(

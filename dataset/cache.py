@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from twinshot.calibration.calibrator import Calibrator
-from twinshot.core.files import sha256, write_json
+from twinshot.core.files import sha256, sha256_if_readable, write_json
 from twinshot.core.pairs import Pair
 from twinshot.core.versions import library_versions
 from twinshot.dataset.inspection import Inspection, inspect_pair
@@ -50,7 +50,7 @@ class InspectionCache:
         self._settings = repr((sections, list(map(sha256, recipe.files)), matrix, for_release, _code_digest()))
 
     def inspect(self, pair: Pair) -> Inspected:
-        digests = [_digest_if_readable(path) for path in pair.files]
+        digests = [sha256_if_readable(path) for path in pair.files]
         given = (
             [path.suffix.lower() for path in pair.files],
             pair.chart_corners,
@@ -82,13 +82,6 @@ def _load(folder: Path) -> Inspection | None:
         return result if all(sha256(folder / name) == digest for name, digest in result.files.items()) else None
     except (OSError, msgspec.DecodeError):
         return None
-
-
-def _digest_if_readable(path: Path) -> str:
-    try:
-        return sha256(path) if path.is_file() else ""
-    except OSError:
-        return ""
 
 
 @cache

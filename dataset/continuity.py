@@ -4,6 +4,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from twinshot.core.files import sha256_if_readable
 from twinshot.core.naming import Split
 from twinshot.core.progress import Runner
 from twinshot.dataset.audit import Audit, views_of
@@ -13,6 +14,12 @@ from twinshot.dataset.scenes.grouping import find_same_views
 from twinshot.dataset.sources.source import Source
 
 _CHECKSUMS = ("target_source_sha256", "input_source_sha256", "target_sha256")
+
+
+def shares_pictures(source: Source, release: Release) -> bool:
+    """Whether building `source` would update `release`, and not replace it with another dataset."""
+    known = {row[column] for _, row in release.rows for column in _CHECKSUMS if row.get(column)}
+    return any(sha256_if_readable(path) in known for pair in source.pairs for path in pair.files)
 
 
 def released_splits(audit: Audit, previous: Release, runner: Runner) -> dict[str, set[Split]]:

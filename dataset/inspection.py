@@ -10,6 +10,7 @@ import numpy as np
 
 from twinshot.calibration.calibrator import Calibrator, ColourReport, Preview
 from twinshot.calibration.chart.verification import Chart
+from twinshot.calibration.frame import RgbFrame
 from twinshot.calibration.framing import Framing, choose_framing, render
 from twinshot.calibration.geometry import Size, project
 from twinshot.calibration.miniature import Miniature
@@ -17,7 +18,7 @@ from twinshot.calibration.registration.register import register
 from twinshot.core.errors import UnreadableError
 from twinshot.core.exif import SIMULATED_MAKE
 from twinshot.core.images import MIN_SIDE
-from twinshot.core.metrics import psnr, ssim
+from twinshot.core.metrics import psnr, scored_pixels, ssim
 from twinshot.core.pairs import Pair
 from twinshot.dataset.checks.alignment import check_alignment, needs_moving
 from twinshot.dataset.checks.description import describe_degradation
@@ -33,6 +34,16 @@ from twinshot.dataset.scenes.features import Features, describe, signature
 
 _FEATURES = "features.npz"
 _EXACT_SSIM_PIXELS = 4_000_000  # Above this, a fifth of the windows give the same figure to four places.
+_CHECKS = (
+    check_alignment,
+    check_motion,
+    check_settings,
+    check_drift,
+    check_chart,
+    check_clipping,
+    check_focus,
+    check_veil,
+)
 
 
 @dataclass
@@ -58,7 +69,7 @@ class Inspection:
 def inspect_pair(pair: Pair, calibrator: Calibrator, folder: Path, *, for_release: bool) -> Inspection:
     """Files go into `folder`. Without `for_release`, developed pictures are scored as they are."""
     try:
-        target, degraded, *closing = calibrator.open(pair.target, *pair.files[:1], *pair.files[2:])
+        target, degraded, *closing = calibrator.open(*filter(None, (pair.target, pair.input, pair.closing)))
     except UnreadableError as error:
         role = {pair.closing: "closing", pair.input: "input", pair.target: "target"}[error.path]
         finding = Finding("unreadable", "error", error.explanation, 1, "files", files=(role,))
@@ -104,16 +115,7 @@ def inspect_pair(pair: Pair, calibrator: Calibrator, folder: Path, *, for_releas
     result.homography = registration.homography.tolist()
     result.findings += check_roles(subject)
     if result.is_sound:
-        for check in (
-            check_alignment,
-            check_motion,
-            check_settings,
-            check_drift,
-            check_chart,
-            check_clipping,
-            check_focus,
-            check_veil,
-        ):
+        for check in _CHECKS:
             result.findings += check(subject)
         describe_degradation(subject)
     _render(subject, result, folder, for_release)
@@ -128,16 +130,13 @@ def _render(subject: Subject, result: Inspection, folder: Path, for_release: boo
         message = 'Almost nothing of the frame is left after cropping. Set chart.handling to "mask", or reshoot.'
         result.findings.append(Finding("size", "error", message, max(min(framing.size), 0), "px", MIN_SIDE))
         return
-    image = recipe.image
-    encoding = image.encoding if for_release or subject.target.is_raw else recipe.source.encoding
-    target = render(subject.target, development, framing.to_target, framing, image.bits, encoding)
-    degraded = render(subject.input, development, framing.to_input, framing, image.bits, encoding)
+    bits, encoding = recipe.image.bits, recipe.image.encoding
+    if not for_release and isinstance(subject.target, RgbFrame) and not subject.target.is_raw:
+        bits, encoding = 16 if subject.target.stored.itemsize == 2 else 8, subject.target.encoding
+    target = render(subject.target, development, framing.to_target, framing, bits, encoding)
+    degraded = render(subject.input, development, framing.to_input, framing, bits, encoding)
     chart = chart_mask(subject, framing)
-    keep = (
-        chart == 0
-        if chart is not None and recipe.chart.handling == "unscored" and not chart[5:-5, 5:-5].all()
-        else None
-    )
+    keep = scored_pixels(chart) if chart is not None and recipe.chart.handling == "unscored" else None
     result.size, result.measures.psnr_db = framing.size, psnr(degraded, target, keep)
     result.measures.ssim = ssim(degraded, target, keep, row_step=1 if target.size <= 3 * _EXACT_SSIM_PIXELS else 5)
     save_details(folder, subject, framing, target, degraded, encoding)

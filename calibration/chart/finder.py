@@ -79,15 +79,17 @@ def chart_near(image: np.ndarray, quadrilateral: np.ndarray, *, by_hand: bool = 
 
 def second_opinion(image: np.ndarray) -> list[Chart]:
     """Charts among the candidates of colour-checker-detection, which takes a second or two. They are verified too."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    # On import, colour-science warns that Matplotlib is absent and changes how NumPy prints.
+    warnings.filterwarnings("ignore", message=".*related API features are not available")
+    with np.printoptions():
         from colour_checker_detection.detection import segmenter_default
 
-        # It would turn a portrait picture and resize any, without saying how; given its own size it does neither.
-        portrait = image.shape[0] > image.shape[1]
-        working = shrink(np.ascontiguousarray(image.swapaxes(0, 1)) if portrait else image, _SECOND_OPINION_WIDTH)
+    # It would turn a portrait picture and resize any, without saying how; given its own size it does neither.
+    portrait = image.shape[0] > image.shape[1]
+    working = shrink(np.ascontiguousarray(image.swapaxes(0, 1)) if portrait else image, _SECOND_OPINION_WIDTH)
+    with np.errstate(all="ignore"):
         rectangles = segmenter_default(
-            working.astype(np.float32) / 255, apply_cctf_encoding=False, working_width=working.shape[1]
+            working / np.float32(255), apply_cctf_encoding=False, working_width=working.shape[1]
         )
     to_image = scaling(max(image.shape) / working.shape[1])[[1, 0, 2] if portrait else [0, 1, 2]]
     charts = (chart_near(image, project(to_image, np.asarray(corners, float))) for corners in rectangles)

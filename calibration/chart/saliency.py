@@ -23,6 +23,7 @@ def likely_places(halved: np.ndarray, count: int) -> list[tuple[float, float, np
     if not cells.size:
         return []
     _cell_covariances(halved.reshape(len(halved), -1), cells)
+    cells[[0, 3, 5]] += _NOISE / 10  # Or a channel that is wholly black would leave nothing to rank.
     rr, rg, rb, gg, gb, bb = cells = np.stack([cv2.blur(plane, (3, 3)) for plane in cells])
     determinant = rr * (gg * bb - gb * gb) - rg * (rg * bb - gb * rb) + rb * (rg * gb - gg * rb)
     total = rr + gg + bb + np.float32(3 * _NOISE)

@@ -24,6 +24,7 @@ _MIN_FIT, _MIN_FIT_BY_HAND = 0.74, 0.62
 _MIN_FLATNESS = 0.8
 _CERTAIN_FIT, _MIN_AGREEMENT = 0.86, 0.55
 _MAX_OUTSIDE = 2
+_DEAD_CHANNEL, _TWO_CHANNEL_CREDIT = 0.12, 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +70,8 @@ def verify(pyramid: list[np.ndarray], candidate: Chart, *, by_hand: bool = False
     level = int(np.clip(np.log2(candidate.pitch_px / CELL), 0, len(pyramid) - 1))
     image, homography = pyramid[level], settle(pyramid[level], scaling(0.5**level) @ candidate.homography)
     chart = Chart(candidate.layout, homography, 0)
-    if (
-        not _is_sane(chart)
-        or ((chart.centres < 0) | (chart.centres > image.shape[1::-1])).any(axis=1).sum() > _MAX_OUTSIDE
-    ):
+    outside = ((chart.centres < 0) | (chart.centres > image.shape[1::-1])).any(axis=1)
+    if not _is_sane(chart) or outside.sum() > _MAX_OUTSIDE:
         return None
     flat = rectify(image, homography)
     fit, flatness, plausible = max(_judge(flat, chart.layout), _judge(_evened(flat, chart.layout), chart.layout))
@@ -105,6 +104,9 @@ def _judge(flat: np.ndarray, layout: Layout) -> tuple[float, float, bool]:
     """The colour fit without the worst patches; how flat the rest are; and whether red shows as red, and so on."""
     samples, reference = cores(flat).astype(float), encoded_reference(layout)
     colours, kept = samples.mean(axis=1), np.arange(ROWS * COLUMNS)
+    # Under water or a sodium lamp one channel is black, and the other two must then fit all the better.
+    live = colours.std(axis=0) > _DEAD_CHANNEL * colours.std(axis=0).max()
+    credit = _TWO_CHANNEL_CREDIT if live.sum() == 2 else 1
     fit = colour_fit(colours, whitened(reference))
     for _ in range(_MAX_COVERED):
         observed, expected = whitened(colours[kept]), whitened(reference[kept])
@@ -117,4 +119,4 @@ def _judge(flat: np.ndarray, layout: Layout) -> tuple[float, float, bool]:
     between = colours[kept].var(axis=0).sum()
     flatness = between / (between + samples[kept].var(axis=1).sum(axis=1).mean() + 1e-9)
     together = ((colours[kept] - colours[kept].mean(axis=0)) * reference[kept]).sum(axis=0)
-    return fit, float(flatness), bool((together > 0).all())
+    return min(fit * credit, 1), float(flatness), bool((together[live] > 0).all())

@@ -36,7 +36,7 @@ class Workspace:
         if (self.out / DESCRIPTION).exists() and (self.out / CHECKSUMS).exists():
             read_description(self.out)
             ours = {CHECKSUMS, *read_checksums(self.out)}
-        if foreign := [name for name in files_in(self.out) if name not in ours]:
+        if foreign := [name for name in files_in(self.out) if name not in ours] if ours else self._entries():
             shown = ", ".join(foreign[:3]) + (f" and {len(foreign) - 3} more" if len(foreign) > 3 else "")
             raise TwinshotError(
                 f"{self.out} holds files that are not part of a release ({shown}). "
@@ -81,13 +81,14 @@ class Workspace:
 
     def publish(self) -> None:
         self.refuse_if_foreign()
-        old = [
-            entry.name for entry in self.out.iterdir() if entry.name not in NOT_RELEASED and not is_litter(entry.name)
-        ]
         new = [entry.name for entry in self.staging.iterdir()]
-        write_json(self._plan, [name for name in old if name not in new])
+        write_json(self._plan, [name for name in self._entries() if name not in new])
         self.staging.rename(self._ready)
         self._move_into_place()
+
+    def _entries(self) -> list[str]:
+        names = (entry.name for entry in self.out.iterdir())
+        return sorted(name for name in names if name not in NOT_RELEASED and not is_litter(name))
 
     def _move_into_place(self) -> None:
         """Every step may be repeated."""

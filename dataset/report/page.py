@@ -15,7 +15,7 @@ from twinshot.core.versions import library_versions
 from twinshot.dataset.audit import Audit
 from twinshot.dataset.findings import SEVERITIES, Finding
 from twinshot.dataset.release.layout import REPORT_PICTURES
-from twinshot.dataset.report.pictures import PICTURES, picture_path
+from twinshot.dataset.report.pictures import PICTURES, SCENE, picture_path
 from twinshot.dataset.report.plots import Axis, strip_plot
 from twinshot.dataset.report.templates import render_html
 from twinshot.dataset.selection import Selection
@@ -155,7 +155,7 @@ def _matches(audit: Audit, pictures: "_Pictures") -> list[dict[str, Any]]:
     shown = sorted(matches, key=lambda match: not match["leak"])[:_SHOWN_MATCHES]
     for match in shown:
         match["sides"] = [
-            (view.id, splits.get(view.id), pictures.number(view.folder, "target")) for view in match["views"]
+            (view.id, splits.get(view.id), pictures.number(view.folder, SCENE)) for view in match["views"]
         ]
     return shown
 

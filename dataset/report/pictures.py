@@ -8,12 +8,15 @@ import numpy as np
 from twinshot.calibration.framing import Framing
 from twinshot.calibration.geometry import project
 from twinshot.calibration.haze import TILE
-from twinshot.calibration.miniature import Miniature
+from twinshot.calibration.miniature import LONG_SIDE, Miniature
 from twinshot.calibration.registration.maps import colour_map, full_scale_px, residual_map
+from twinshot.core.images import shrink
 from twinshot.core.transfer import Encoding, recode
 from twinshot.dataset.checks.subject import Subject
 
 PICTURES = ("target", "input", "target-crop", "input-crop", "residual", "transmission")
+SCENE = "scene"
+"""The whole target as the source has it, on which its scene features lie."""
 _CROP = 240
 
 
@@ -22,7 +25,8 @@ def picture_path(folder: Path, name: str) -> Path:
 
 
 def save_thumbnails(folder: Path, target: Miniature, degraded: Miniature | None = None) -> None:
-    _save(folder, "target", target.pixels)
+    for name in ("target", SCENE):
+        _save(folder, name, target.pixels)
     if degraded:
         _save(folder, "input", degraded.pixels)
 
@@ -34,9 +38,10 @@ def save_details(
     fit = subject.overlay.fit
     size = subject.overlay.input.shape[1], subject.overlay.input.shape[0]
     if not np.array_equal(framing.to_target, framing.to_input):
-        _save(
-            folder, "target", recode((subject.overlay.target.clip(0, 1) * 65535).astype(np.uint16), "linear", 8, "srgb")
-        )
+        for name, pixels in (("target", target), ("input", degraded)):
+            # Sides that halve evenly shrink several times faster.
+            even = pixels[: len(pixels) // 8 * 8, : pixels.shape[1] // 8 * 8]
+            _save(folder, name, recode(shrink(even, LONG_SIDE), encoding, 8, "srgb"))
 
     # The crop goes where both frames show the most detail, which is where misalignment shows best.
     interest = cv2.blur(np.sqrt(fit.covariance.sum(axis=2).clip(0)) * fit.valid, (3, 3), borderType=cv2.BORDER_CONSTANT)

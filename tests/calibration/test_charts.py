@@ -55,9 +55,10 @@ def test_any_size_turn_and_tilt_through_haze(layout, pitch, turn, tilt, axis, de
 
 
 @pytest.mark.parametrize("turn", [0, 90, 180, 270])
-def test_a_strong_cast_does_not_turn_the_chart_over(turn):
+@pytest.mark.parametrize("cast", [(0.2, 1, 0.8), (0, 1, 0.8), (1, 0.5, 0)])
+def test_a_strong_cast_does_not_turn_the_chart_over(turn, cast):
     pose = chart_pose(np.array([400, 300]), 30, turn)
-    (found,) = twinshot.find_charts(encoded(with_chart(pose=pose) * np.float32([0.2, 1, 0.8])))
+    (found,) = twinshot.find_charts(encoded(with_chart(pose=pose) * np.float32(cast)))
     assert error(found, pose) < 0.1
     assert [list(found.patches)[index] for index in (0, 18)] == ["dark_skin", "white"]
 

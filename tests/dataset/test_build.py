@@ -181,6 +181,7 @@ def test_fewer_than_three_scenes_is_an_error(tmp_path, cli):
 
 
 def test_refusals_touch_nothing(source, release, tmp_path, cli):
+    other = write_pairs(tmp_path / "other", range(6, 9))
     (tmp_path / "empty").mkdir()
     (tmp_path / "taken").mkdir()
     (tmp_path / "taken/thesis.tex").write_text("mine")
@@ -192,6 +193,7 @@ def test_refusals_touch_nothing(source, release, tmp_path, cli):
         (source, tmp_path / "taken/thesis.tex", "is a file"),
         (source, source, "not part of a release"),
         (release, release, "own pictures"),
+        (other, release, "other pictures"),
     ]:
         assert message in cli("build", origin, out, status=1).stderr
     assert snapshot(tmp_path) == before

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 import twinshot
+from twinshot.core.images import read_image
+from twinshot.core.metrics import psnr
 
 from support import REPOSITORY, manifest, write_pairs
 
@@ -58,6 +60,9 @@ def test_a_stored_release_of_format_1_still_opens(tmp_path):
     assert twinshot.verify(old).ok
     twinshot.build(old, tmp_path / "new", baseline=False, previous=old)
     assert manifest(tmp_path / "new").split.equals(manifest(old).split)
+    row, scores = manifest(old).query("split == 'test'").iloc[0], json.loads((old / "baseline/scores.json").read_text())
+    restored = psnr(twinshot.restore(old, old / row.input), read_image(old / row.target))
+    assert restored == pytest.approx(scores["tracks"][0]["means"]["test"]["baseline"]["psnr"], abs=0.01)
 
 
 def test_a_killed_build_is_no_release_and_resumes(tmp_path):
