@@ -18,6 +18,7 @@ from twinshot.calibration.registration.register import register
 from twinshot.calibration.registration.result import Registration
 from twinshot.core.errors import TwinshotError
 from twinshot.core.recipe import Recipe, load_recipe
+from twinshot.core.workers import parallel_map
 
 Picture = str | Path | np.ndarray
 Corners = Sequence[tuple[float, float]]
@@ -97,23 +98,15 @@ def find_charts(
 
 def align(target: Picture, degraded: Picture) -> Registration | None:
     """The homography from the target's pixels to the degraded picture's; `None` if they cannot be registered."""
-    from twinshot.core.workers import parallel_map
-
-    def pixels(picture: Picture) -> np.ndarray:
-        frame = _frame(picture)
-        # Stored values keep the shadows of a dark 16-bit picture, which a preview would round away.
-        return frame.stored if isinstance(frame, RgbFrame) and not frame.is_raw else frame.preview(frame.as_shot, 1)
-
-    return register(*parallel_map(pixels, (target, degraded)))
+    each = map if isinstance(target, np.ndarray) else parallel_map
+    return register(*each(_pixels, (target, degraded)))
 
 
 def restore(weights: str | Path, picture: Picture) -> np.ndarray:
     """Restore a picture with a release's baseline, given its weights file or the folder that holds it."""
     from twinshot.baseline.model import load_model
 
-    frame = _frame(picture)
-    stored = frame.stored if isinstance(frame, RgbFrame) and not frame.is_raw else frame.pixels(frame.as_shot)
-    return load_model(Path(weights)).restore(stored)
+    return load_model(Path(weights)).restore(_pixels(picture))
 
 
 def _calibrator(recipe: str | Path | Recipe | None) -> Calibrator:
@@ -125,6 +118,12 @@ def _calibrator(recipe: str | Path | Recipe | None) -> Calibrator:
 def _prepared(recipe: Recipe, file_times: tuple[int, ...]) -> Calibrator:
     """A loop over pictures reads the recipe's dark and flat frames once, and again only if they change."""
     return Calibrator(recipe)
+
+
+def _pixels(picture: Picture) -> np.ndarray:
+    """A developed picture's own values, which keep the shadows of a dark 16-bit one; a RAW as shot."""
+    frame = _frame(picture)
+    return frame.stored if isinstance(frame, RgbFrame) and not frame.is_raw else frame.pixels(frame.as_shot)
 
 
 def _frame(picture: Picture) -> Frame:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from twinshot.calibration.geometry import translation
-from twinshot.calibration.registration.tiles import centred
+from twinshot.calibration.registration.bands import centred
 
 _ANGLES_DEG = (1.5, -1.5, 3, -3, 4.5, -4.5, 6, -6, 7.5, -7.5)
 _CERTAIN_PEAK = 25.0  # In standard deviations of the correlation surface.

@@ -45,8 +45,8 @@ def fit_model(tiles: Tiles, start: np.ndarray, size: Size, model: Model, spread_
     entries = entries.ravel()[:8] / entries[2, 2]
     entries = _IDENTITY + basis @ (basis.T @ (entries - _IDENTITY) / (basis**2).sum(axis=0))
 
-    floors = np.geomspace(max(spread_px, _FLOOR_PX), _FLOOR_PX, 4).tolist()
-    for floor in [*floors, _FLOOR_PX]:
+    # The tolerance narrows step by step, so that a poor start does not make outliers of all the tiles.
+    for floor in [floor for floor in (spread_px, spread_px / 3, spread_px / 9) if floor > _FLOOR_PX] + [_FLOOR_PX] * 2:
         normal, gradient, scatter = np.zeros((8, 8)), np.zeros(8), np.zeros((8, 8))
         _accumulate(entries, centres, found, information, (floor / unit) ** 2, normal, gradient, scatter)
         reduced = basis.T @ normal @ basis

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from twinshot.calibration.geometry import scaling
-from twinshot.calibration.registration.tiles import band_pass
+from twinshot.calibration.registration.bands import band_pass
 
 
 class Pyramid:
-    """A grey picture at halving sizes, each made when first asked for. Level 0 is the picture over `reduction`."""
+    """A uint16 grey picture at halving sizes, each made when first asked for. Level 0 is reduced by `reduction`."""
 
     def __init__(self, grey: np.ndarray, reduction: float = 1) -> None:
         height, width = grey.shape
@@ -21,12 +21,14 @@ class Pyramid:
 
     def band(self, level: int) -> np.ndarray:
         while len(self._greys) <= level:
-            grey = self._greys[-1]
-            # Rounding matters in dark pictures, and float32 costs too much in large ones.
-            self._greys.append(cv2.pyrDown(grey if grey.size > 1_000_000 else grey.astype(np.float32, copy=False)))
+            self._greys.append(cv2.pyrDown(self._greys[-1]))
         if level not in self._bands:
             self._bands[level] = band_pass(self._greys[level])
         return self._bands[level]
+
+    def pixels_to_reach(self, level: int) -> int:
+        """About how many `band` has yet to go through."""
+        return 0 if level in self._bands else self._greys[min(level, len(self._greys) - 1)].size
 
     def to_frame(self, level: int) -> np.ndarray:
         """The homography from a level's pixels to the picture's own."""

@@ -13,10 +13,11 @@ from twinshot.calibration.registration.pyramid import Pyramid
 from twinshot.calibration.registration.result import Registration, Residuals
 from twinshot.calibration.registration.tiles import Tiles, measure_tiles
 from twinshot.core.images import to_grey
-from twinshot.core.transfer import recoding_table
+from twinshot.core.transfer import WHITE, srgb_to_linear
 from twinshot.core.workers import parallel_map
 
 _FINEST_PIXELS = 6_000_000  # More adds time, and no accuracy that a release could show.
+_THREADED_PIXELS = 1_000_000  # For less, starting threads costs more than it saves.
 _COARSEST_SIDE = 280
 _SHORTEST_SIDE = 32
 _SAME_SCALE = 0.04  # Frames this close in size are taken as crops of each other.
@@ -31,7 +32,7 @@ _NEGLIGIBLE_PX = 0.005
 
 def register(target: np.ndarray, degraded: np.ndarray) -> Registration | None:
     """Register two grey or RGB pictures, uint8 or uint16. `None` if they are flat, unrelated or too far apart."""
-    greys = list(parallel_map(_linear_grey, (target, degraded)))
+    greys = list((parallel_map if target.size > 3 * _THREADED_PIXELS else map)(_linear_grey, (target, degraded)))
     ratios = np.array(degraded.shape[:2]) / target.shape[:2]
     # Frames of different size are either crops of each other, or a reduced copy that may have lost a border too.
     scales = [1.0] if (np.abs(ratios - 1) < _SAME_SCALE).all() else [ratios[1], 1.0, ratios[0]]
@@ -49,15 +50,22 @@ def register(target: np.ndarray, degraded: np.ndarray) -> Registration | None:
 def _linear_grey(pixels: np.ndarray) -> np.ndarray:
     """Under a tone curve an edge's middle depends on its contrast, so haze would seem to move it."""
     grey = to_grey(pixels)
-    table = recoding_table(8 * grey.itemsize, "srgb", 16, "linear")
+    linear = srgb_to_linear(np.linspace(0, 1, 256**grey.itemsize))
+    # A dark picture is brightened, or rounding would take its detail.
+    table = (WHITE * np.minimum(linear / (2 * linear[grey[::4, ::4].max()] + 1e-6), 1)).round().astype(np.uint16)
     return cv2.LUT(grey, table) if grey.itemsize == 1 else table[grey]
+
+
+def _bands(target: Pyramid, moving: Pyramid, level: int) -> list[np.ndarray]:
+    each = parallel_map if max(target.pixels_to_reach(level), moving.pixels_to_reach(level)) > _THREADED_PIXELS else map
+    return list(each(lambda pyramid: pyramid.band(level), (target, moving)))
 
 
 def _register_pyramids(target: Pyramid, moving: Pyramid) -> Registration | None:
     finest = max(math.ceil(math.log(math.prod(target.shape) / _FINEST_PIXELS, 4)), 0)
     coarsest = math.ceil(math.log2(max(target.shape) / _COARSEST_SIDE))
     coarsest = max(min(coarsest, int(math.log2(min(*target.shape, *moving.shape) / _SHORTEST_SIDE))), 0)
-    for guess in first_guesses(*parallel_map(lambda pyramid: pyramid.band(coarsest), (target, moving))):
+    for guess in first_guesses(*_bands(target, moving, coarsest)):
         if found := _descend(target, moving, guess, coarsest, min(finest, coarsest)):
             return found
     return None
@@ -89,7 +97,7 @@ class _Answer:
 
 def _descend(target: Pyramid, moving: Pyramid, guess: np.ndarray, coarsest: int, finest: int) -> Registration | None:
     def answer(level: int, start: np.ndarray, *, first: bool = False) -> _Answer | None:
-        fixed, moved = parallel_map(lambda pyramid: pyramid.band(level), (target, moving))
+        fixed, moved = _bands(target, moving, level)
         refined = _refine(fixed, moved, start, first=first, last=level == finest)
         return _Answer(level, (fixed.shape[1], fixed.shape[0]), *refined) if refined else None
 

@@ -6,19 +6,16 @@ its own gain beside its shift, so neither disturbs the result.
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from twinshot.calibration.geometry import project
+from twinshot.calibration.registration.bands import ZERO
 from twinshot.calibration.resample import resample
 from twinshot.core.jit import kernel
 from twinshot.core.workers import parallel_map, strips
 
-_ZERO = 32768
-_TYPICAL = 1000  # A band's root mean square, in the units of its uint16.
 _TYPICAL_OFFSET_PX = 0.2
 _MARGIN = 4  # Pixels at a frame's edge, whose band-pass has seen a mirrored border.
-_BINOMIAL = np.array([1, 4, 6, 4, 1], np.float32) / 16
 _F = np.float32
 
 
@@ -42,19 +39,6 @@ class Tiles:
         certainty = self.information[..., [[0, 1], [1, 2]]] * _TYPICAL_OFFSET_PX**2
         offsets = (self.found - project(homography, self.centres))[..., None]
         return np.linalg.solve(certainty + np.eye(2), certainty @ offsets)[..., 0]
-
-
-def band_pass(grey: np.ndarray) -> np.ndarray:
-    """The finest detail of a grey picture that is safe from aliasing, as uint16 about `_ZERO`."""
-    smooth = cv2.sepFilter2D(grey, cv2.CV_32F, _BINOMIAL, _BINOMIAL)
-    surround = cv2.blur(smooth, (5, 5))
-    typical = float(np.sqrt(np.mean(np.square(smooth[::7, ::7] - surround[::7, ::7]))))
-    scale = _TYPICAL / max(typical, 1e-3)
-    return cv2.addWeighted(smooth, scale, surround, -scale, _ZERO, dtype=cv2.CV_16U)
-
-
-def centred(band: np.ndarray) -> np.ndarray:
-    return (band.astype(np.float32) - _ZERO) / _TYPICAL
 
 
 def measure_tiles(target: np.ndarray, moving: np.ndarray, homography: np.ndarray, side: int) -> Tiles:
@@ -99,12 +83,12 @@ def _solve_tiles(target: np.ndarray, moved: np.ndarray, left: int, top: int, sid
                 target[y + 2, left:],
             )
             for x in range(span):
-                terms[0, x] = _F(here[x + 2]) - _F(_ZERO)
+                terms[0, x] = _F(here[x + 2]) - _F(ZERO)
                 terms[1, x] = near * (_F(here[x + 3]) - _F(here[x + 1])) - far * (_F(here[x + 4]) - _F(here[x]))
             for x in range(span):
                 terms[2, x] = near * (_F(down1[x]) - _F(up1[x])) - far * (_F(down2[x]) - _F(up2[x]))
             for x in range(span):
-                terms[3, x] = _F(other[x]) - _F(_ZERO)
+                terms[3, x] = _F(other[x]) - _F(ZERO)
             product = 0
             for first in range(4):
                 for second in range(first, 4):

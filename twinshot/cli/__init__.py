@@ -1,6 +1,7 @@
 """The commands. They only parse, call the API and print."""
 
 import errno
+import sys
 from typing import Any
 
 import click
@@ -31,6 +32,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="twinshot")
 def main() -> None:
     """Calibrate, check and release paired image-restoration datasets."""
+    # colour-science loads OpenImageIO if it can, which beside PyTorch prints twenty lines of warnings at exit.
+    sys.modules.setdefault("OpenImageIO", None)  # type: ignore[arg-type]
 
 
 for command in (*datasets.COMMANDS, *pictures.COMMANDS):
