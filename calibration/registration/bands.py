@@ -13,7 +13,7 @@ _F = np.float32
 
 def band_pass(grey: np.ndarray) -> np.ndarray:
     """Of a uint16 picture: a 5×5 binomial blur against aliasing, less its own 5×5 mean, which holds the veil."""
-    padded = cv2.copyMakeBorder(grey, *[_REACH] * 4, cv2.BORDER_REFLECT_101)
+    padded = cv2.copyMakeBorder(grey, _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REFLECT_101)
     sample = np.empty((len(grey[::8]), grey.shape[1]), np.uint16)
     _filter(padded, 8, _F(1), sample)
     band = np.empty_like(grey)
