@@ -1,24 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# With these links, editors and mypy find twinshot.core and the other subpackages in the checkout.
+LINKS := $(addprefix twinshot/,$(filter-out twinshot,$(patsubst %/__init__.py,%,$(wildcard */__init__.py))))
 
 .PHONY: test lint demo
 
 # Many tests wait on a simulated camera, so there are more processes than cores, and PyTorch gets one thread in each.
-test: $(INSTALLED)
+test: $(INSTALLED) | $(LINKS)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
 
-# mypy needs the installed shape, in which the top-level folders are subpackages of twinshot.
-lint: $(INSTALLED)
+lint: $(INSTALLED) | $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build
-	$(BIN)/pip install --quiet --no-deps --no-compile --target build/typed .
-	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p twinshot
-	rm -rf build
+	$(BIN)/mypy -p twinshot
 
-demo: $(INSTALLED)
+demo: $(INSTALLED) | $(LINKS)
 	$(BIN)/twinshot demo demo
+
+$(LINKS):
+	ln -s ../$(@F) $@
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -30,7 +30,8 @@ from twinshot.core.files import (
     write_durably,
     write_text,
 )
-from twinshot.core.pairs import Pair, format_pairs
+from twinshot.core.pair_csv import format_pairs
+from twinshot.core.pairs import Pair
 
 JOURNAL = "journal.jsonl"
 _WORK = ".twinshot"

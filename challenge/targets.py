@@ -12,12 +12,13 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.files import natural_key
 from twinshot.core.images import stored_size
 from twinshot.core.naming import SPLITS, Split, strip_role
-from twinshot.core.pairs import read_pairs
+from twinshot.core.outputs import DESCRIPTION
+from twinshot.core.pair_csv import read_table
 from twinshot.core.stacks import is_frame, is_stack, open_stack
 from twinshot.core.tables import read_rows
 from twinshot.core.transfer import Encoding
 from twinshot.dataset.exports.plan import portable_names
-from twinshot.dataset.release.layout import DESCRIPTION, Release, read_release
+from twinshot.dataset.release.layout import Release, read_release
 from twinshot.dataset.release.numbering import check_track, numbered_pairs
 from twinshot.dataset.sources.mat import parse_stack_name
 
@@ -164,7 +165,7 @@ def read_targets(path: Path, scope: Scope) -> TargetSet:
 
 
 def _in_table(table: Path) -> list[Target]:
-    pairs, first_with = read_pairs(table)[0], dict[Path, str]()
+    pairs, first_with = read_table(table).pairs, dict[Path, str]()
     rows = read_rows(table, {"input", "target"}.issubset, "the columns `input` and `target`")
     numbers = {row.get("id"): row.get("number", "") for _, row in rows}  # As an export's table has them.
     return [

@@ -3,13 +3,9 @@
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
-import msgspec
-
-from twinshot.core.errors import TwinshotError
-
-Stored = TypeVar("Stored")
+from twinshot.core.formats import read_versioned
 
 FORMAT = 1
 MARKER, TABLE = "capture.json", "pairs.csv"
@@ -17,33 +13,19 @@ MARKER, TABLE = "capture.json", "pairs.csv"
 
 @dataclass(frozen=True)
 class Capture:
+    """The content of capture.json."""
+
     kind: Literal["field", "monitor", "simulation"]
-    recipe: Literal["haze", "udc"]
+    recipe: str
     """The preset that suits it."""
     simulated: bool
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     format: int = FORMAT
 
 
-@dataclass(frozen=True)
-class _Versioned:
-    format: int
-
-
 def read_capture(folder: Path) -> Capture | None:
     """`None` for a folder of any other kind."""
-    return read_versioned(folder / MARKER, Capture) if (folder / MARKER).is_file() else None
-
-
-def read_versioned(path: Path, kind: type[Stored]) -> Stored:
-    """A JSON file of a capture."""
-    try:
-        data = path.read_bytes()
-        if (version := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
-            raise TwinshotError(f"{path} has format {version}, and this twinshot reads {FORMAT}. Upgrade twinshot.")
-        return msgspec.json.decode(data, type=kind)
-    except (OSError, msgspec.DecodeError) as error:
-        raise TwinshotError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error
+    return read_versioned(folder / MARKER, Capture, FORMAT) if (folder / MARKER).is_file() else None
 
 
 def preset_for(source: str | Path) -> str | None:

@@ -6,7 +6,8 @@ from pathlib import Path
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import natural_key
 from twinshot.core.images import DEVELOPED_SUFFIXES
-from twinshot.core.pairs import Pair, with_ids
+from twinshot.core.pair_ids import with_ids
+from twinshot.core.pairs import Pair
 
 
 def named_pictures(places: Sequence[Path]) -> dict[str, Path]:

@@ -18,9 +18,12 @@ _PLAIN_WORDS = {"float": "a number", "int": "a whole number", "str": "text", "bo
 
 
 def parse_toml(text: str, origin: str) -> dict[str, Any]:
-    """`origin` names the text in errors, here and below."""
+    """Decimal numbers stay text until their key is known, so that a version 1.10 does not become 1.1.
+
+    `origin` names the text in errors, here and below.
+    """
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=lambda typed: typed.replace("_", "").removeprefix("+"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         remedy = "Retype any non-breaking space." if "\xa0" in text else 'Text needs quotes, as in x = "y".'
         raise TwinshotError(f"{origin} is not valid TOML: {error}. {remedy}") from error
@@ -33,14 +36,16 @@ def tidied(settings: Mapping[str, Any], kind: Any, origin: str, *, hint: str) ->
         if not isinstance(given, Mapping):
             example = prefix + fields(kind)[0].name
             raise TwinshotError(f"{origin}: `{prefix[:-1]}` is a section. Set one of its keys, such as `{example}`.")
-        kinds, tidy = {field.name: _required(field.type) for field in fields(kind)}, {}
+        kinds, tidy = {field.name: field.type for field in fields(kind)}, {}
         for typed, value in given.items():
             if (key := typed.lower().replace("-", "_")) not in kinds:
                 close = [name for name in known if name.rpartition(".")[2] == key]
-                close = close or difflib.get_close_matches(prefix + key, known)
-                advice = f"Did you mean `{close[0]}`?" if close else hint
+                close = sorted(close) or difflib.get_close_matches(prefix + key, known, 1)
+                advice = f"Did you mean `{'` or `'.join(close)}`?" if close else hint
                 raise TwinshotError(f"{origin}: `{prefix}{typed}` is not a known key. {advice}")
-            tidy[key] = entry(value, kinds[key], prefix + key)
+            required = _required(kinds[key])
+            is_unset = required is not kinds[key] and value in ("", None)
+            tidy[key] = None if is_unset else entry(value, required, prefix + key)
         return tidy
 
     def entry(value: Any, kind: Any, name: str) -> Any:
@@ -53,7 +58,8 @@ def tidied(settings: Mapping[str, Any], kind: Any, origin: str, *, hint: str) ->
                 raise TwinshotError(f"{origin}: `{name}` is {value!r}. Choose from {', '.join(choices)}.")
             return choices[choice]
         if get_origin(kind) is tuple and parts[-1] is ...:
-            return [entry(part, parts[0], name) for part in (value if isinstance(value, list | tuple) else [value])]
+            listed = value if isinstance(value, list | tuple) else [] if value == "" else [value]
+            return [entry(part, parts[0], name) for part in listed]
         if get_origin(kind) is tuple and isinstance(value, str):
             return re.split(r"\s*[x×X/:,]\s*", value.strip())
         kind = parts[0] if get_origin(kind) is Annotated else kind
@@ -61,13 +67,16 @@ def tidied(settings: Mapping[str, Any], kind: Any, origin: str, *, hint: str) ->
             return value.strip().replace(",", ".")
         if kind is bool and isinstance(value, str):
             return {"yes": True, "on": True, "no": False, "off": False}.get(value.lower(), value)
-        return str(value) if kind is str and isinstance(value, int | float) else value
+        if kind is str and isinstance(value, float):
+            raise TwinshotError(f'{origin}: `{name}` is the number {value}. Give it as text, as in "{value}".')
+        return str(value) if kind is str and isinstance(value, int) else value
 
     known = list(_keys(kind, ""))
     return section(settings, kind, "")
 
 
 def converted(settings: Mapping[str, Any], kind: type[Settings], origin: str) -> Settings:
+    """The dataclass `kind` with these settings. A value of the wrong type or range raises `TwinshotError`."""
     try:
         return msgspec.convert(settings, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -88,12 +97,21 @@ def with_changes(settings: Mapping[str, Any], changes: Mapping[str, Any], kind: 
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, section by section."""
     return {**base} | {
         key: merged(base.get(key, {}), value)
         if isinstance(value, Mapping) and isinstance(base.get(key, {}), Mapping)
         else value
         for key, value in changes.items()
     }
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """With dotted keys in place of sections."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
 
 
 def _required(kind: Any) -> Any:

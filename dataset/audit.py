@@ -12,7 +12,7 @@ from twinshot.calibration.miniature import Miniature
 from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.files import sha256_if_readable
 from twinshot.core.memo import remembered
-from twinshot.core.pairs import Pair
+from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import ColourRecipe, Recipe
 from twinshot.core.versions import key_of
@@ -26,13 +26,12 @@ from twinshot.dataset.checks.across import (
     note_unmeasured_drift,
 )
 from twinshot.dataset.examination import scene_features
-from twinshot.dataset.findings import Finding, worst_first
+from twinshot.dataset.findings import Finding, stray_findings, worst_first
 from twinshot.dataset.inspection import load_signatures
 from twinshot.dataset.monitor_pairs import RigPass, check_passes, passes_of
 from twinshot.dataset.report.pictures import save_thumbnails
 from twinshot.dataset.scenes.grouping import SameView, find_same_views, join
 from twinshot.dataset.scenes.stored import StoredFeatures, save_features
-from twinshot.dataset.sources.source import Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    source: Source
+    source: PairTable
     recipe: Recipe
     pairs: list[Inspected]
     views: list[View]
@@ -60,7 +59,7 @@ class Audit:
         return self.source.simulated or any(member.result.simulated or member.pair.simulated for member in self.pairs)
 
 
-def prepare_calibrator(source: Source, recipe: Recipe, runner: Runner) -> Calibrator:
+def prepare_calibrator(source: PairTable, recipe: Recipe, runner: Runner) -> Calibrator:
     if any(pair.views for pair in source.pairs):
         if recipe.degradation != "panel" or recipe.colour != ColourRecipe() or recipe.chart.expected:
             raise TwinshotError(
@@ -88,7 +87,7 @@ def _chart_of(calibrator: Calibrator, pair: Pair) -> Balanced | None:
 
 
 def audit_source(
-    source: Source, recipe: Recipe, cache: InspectionCache, runner: Runner, against: Sequence[View] = ()
+    source: PairTable, recipe: Recipe, cache: InspectionCache, runner: Runner, against: Sequence[View] = ()
 ) -> Audit:
     done = runner.spread("Checking pairs", cache.inspect, batches(source.pairs))
     inspected = {member.pair.id: member for batch in done for member in batch}
@@ -114,7 +113,7 @@ def audit_source(
     scenes = _scenes(pairs, matches)
 
     passes = passes_of(source.pairs)
-    findings = [*source.findings, *check_passes(passes), *check_unusual(pairs), *note_unmeasured_drift(pairs)]
+    findings = [*stray_findings(source), *check_passes(passes), *check_unusual(pairs), *note_unmeasured_drift(pairs)]
     findings += [replace(finding, ids=(member.pair.id,)) for member in pairs for finding in member.result.findings]
     for scene in scenes:
         findings += [*check_copies(scene, signatures, recipe.checks.copy_levels), *check_scene(scene)]
@@ -127,7 +126,7 @@ def compare_views(views: Sequence[View], recipe: Recipe, runner: Runner) -> list
     return find_same_views(StoredFeatures([view.folder for view in views]), runner, recipe.checks.scene_coverage)
 
 
-def views_of(source: Source, recipe: Recipe, folder: Path, runner: Runner) -> tuple[list[View], list[Finding]]:
+def views_of(source: PairTable, recipe: Recipe, folder: Path, runner: Runner) -> tuple[list[View], list[Finding]]:
     """The targets of another dataset, and a finding for each that cannot be read."""
     calibrator = Calibrator(Recipe(source=replace(recipe.source, encoding=source.encoding or recipe.source.encoding)))
 
@@ -186,7 +185,7 @@ def _scenes(pairs: list[Inspected], matches: list[tuple[View, View, SameView]]) 
     return scenes
 
 
-def _with_files(finding: Finding, pairs: dict[str, Pair], source: Source) -> Finding:
+def _with_files(finding: Finding, pairs: dict[str, Pair], source: PairTable) -> Finding:
     """Put the names of its pairs' files in place of their roles."""
     if not finding.ids:
         return finding

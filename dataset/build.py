@@ -9,7 +9,9 @@ from typing import Any
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import write_text
 from twinshot.core.naming import SPLITS
-from twinshot.core.pairs import format_pairs
+from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
+from twinshot.core.pair_csv import format_table
+from twinshot.core.pairs import PairTable
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe
 from twinshot.core.workers import single_threaded_blas
@@ -18,7 +20,7 @@ from twinshot.dataset.cache import InspectionCache
 from twinshot.dataset.continuity import released_splits, shares_pictures
 from twinshot.dataset.release.card import dataset_card
 from twinshot.dataset.release.contents import read_checksums
-from twinshot.dataset.release.layout import CHECKSUMS, DESCRIPTION, Release, read_release
+from twinshot.dataset.release.layout import Release, read_release
 from twinshot.dataset.release.validation import validate_release
 from twinshot.dataset.release.workspace import Workspace
 from twinshot.dataset.release.writer import describe_release, place_pairs, seal
@@ -28,7 +30,6 @@ from twinshot.dataset.result import BuildResult
 from twinshot.dataset.selection import Selection, select
 from twinshot.dataset.sources.discovery import read_source, require_pairs
 from twinshot.dataset.sources.looks import Looks
-from twinshot.dataset.sources.source import Source
 from twinshot.dataset.sources.watch import Watch, on_disk
 
 _REPORT = "qa/report.html"
@@ -116,7 +117,7 @@ def _record(request: Request, result: BuildResult, listing: list[Path], audit: A
     request.record(result, listing, map(on_disk, [*known, *audit.source.files, *others]), known)
 
 
-def _refuse_losses(source: Source, out: Path) -> None:
+def _refuse_losses(source: PairTable, out: Path) -> None:
     inside = out.resolve()
     if any(file.is_relative_to(inside) for pair in source.pairs for file in pair.files):
         raise TwinshotError(f"{out} holds the source's own pictures, which a build would replace. Give another folder.")
@@ -124,10 +125,10 @@ def _refuse_losses(source: Source, out: Path) -> None:
         raise TwinshotError(f"{out} holds a release of other pictures. Give another folder, or delete that release.")
 
 
-def _save_table(workspace: Workspace, source: Source, source_path: Path) -> list[str]:
+def _save_table(workspace: Workspace, source: PairTable, source_path: Path) -> list[str]:
     if source_path.resolve().parent == workspace.work.resolve():
         return []
-    if workspace.save_table(format_pairs(source.pairs, workspace.work, source.unpaired)):
+    if workspace.save_table(format_table(source, workspace.work)):
         return []
     return [
         f"Your corrections in {workspace.table} were kept, but not used. To use them, give that file as the source."

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from twinshot.core.files import sha256_if_readable
 from twinshot.core.naming import Split
+from twinshot.core.pairs import PairTable
 from twinshot.core.progress import Runner
 from twinshot.dataset.audit import Audit, compare_views, views_of
 from twinshot.dataset.checks.across import AGAINST
 from twinshot.dataset.release.layout import Release
-from twinshot.dataset.sources.source import Source
 
 _CHECKSUMS = ("target_source_sha256", "input_source_sha256", "target_sha256")
 
 
-def shares_pictures(source: Source, release: Release) -> bool:
+def shares_pictures(source: PairTable, release: Release) -> bool:
     """Whether building `source` would update `release`, and not replace it with another dataset."""
     known = {row[column] for _, row in release.rows for column in _CHECKSUMS if row.get(column)}
     return any(sha256_if_readable(path) in known for pair in source.pairs for path in pair.files)
@@ -42,7 +42,7 @@ def released_splits(audit: Audit, previous: Release, runner: Runner) -> dict[str
 
     # A released pair that has left the source may have been reshot or converted, so its picture is compared.
     with tempfile.TemporaryDirectory(prefix="twinshot-") as scratch:
-        source = Source(
+        source = PairTable(
             "release", previous.folder.resolve(), [pair for pair, _ in gone.values()], encoding=previous.encoding
         )
         views = [*audit.views, *views_of(source, audit.recipe, Path(scratch), runner)[0]]

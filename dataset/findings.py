@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from twinshot.core.files import natural_key
-from twinshot.core.recipe import Check
+from twinshot.core.pairs import PairTable
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -13,7 +14,7 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 @dataclass(frozen=True)
 class Finding:
-    check: Check
+    check: str
     severity: Severity
     message: str
     """The cause, and what to do about it."""
@@ -35,3 +36,16 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 def has_error(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
+
+
+def stray_findings(table: PairTable) -> list[Finding]:
+    """A finding for each file of a source that is in no pair."""
+    kinds: list[tuple[str, Severity, dict[Path, str]]] = [
+        ("unreadable", "error", table.unreadable),
+        ("unpaired", "warning", table.unpaired),
+    ]
+    return [
+        Finding(check, severity, f"{table.name(path)}: {why}", 1, "files", files=(table.name(path),))
+        for check, severity, files in kinds
+        for path, why in files.items()
+    ]

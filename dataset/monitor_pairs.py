@@ -12,7 +12,7 @@ from twinshot.calibration.geometry import Size
 from twinshot.calibration.monitor.board import read_code
 from twinshot.calibration.monitor.passes import BARE, PANEL, PICTURES, REPORT, PassReport
 from twinshot.calibration.monitor.view import View, read_view
-from twinshot.core.captures import read_versioned
+from twinshot.core.formats import read_versioned
 from twinshot.core.pairs import Pair
 from twinshot.core.recipe import Recipe
 from twinshot.dataset.checks.light import changed_settings

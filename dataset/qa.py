@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twinshot.core.errors import TwinshotError
+from twinshot.core.outputs import refuse_if_in_release
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe
 from twinshot.core.workers import single_threaded_blas
 from twinshot.dataset.audit import View, audit_source, prepare_calibrator, views_of
 from twinshot.dataset.cache import InspectionCache
 from twinshot.dataset.findings import Finding, has_error, worst_first
-from twinshot.dataset.release.layout import refuse_if_in_release
 from twinshot.dataset.report.page import DATA, PAGE, is_report, write_report
 from twinshot.dataset.sources.discovery import read_source, require_pairs
 from twinshot.dataset.sources.walk import REPORT_PICTURES

@@ -10,13 +10,14 @@ from pathlib import Path
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import relative_name, sha256
 from twinshot.core.memo import recall, remember
-from twinshot.core.pairs import read_pairs
+from twinshot.core.outputs import WORK
+from twinshot.core.pair_csv import read_table
 from twinshot.core.recipe import Recipe
 from twinshot.core.versions import key_of
 from twinshot.core.workers import parallel_map
 from twinshot.dataset.release.contents import files_in
 from twinshot.dataset.result import BuildResult
-from twinshot.dataset.sources.walk import WORK, files_under
+from twinshot.dataset.sources.walk import files_under
 
 _RECORD = "last-build.json"
 
@@ -41,7 +42,9 @@ class Request:
     def _named(self) -> list[Path]:
         """The files that a table names. They change with a link to a folder, though the table does not."""
         try:
-            return [file for pair in read_pairs(self.source)[0] for file in pair.files] if self.source.is_file() else []
+            return (
+                [file for pair in read_table(self.source).pairs for file in pair.files] if self.source.is_file() else []
+            )
         except TwinshotError:
             return []
 

@@ -8,6 +8,7 @@ from twinshot.core.naming import Split
 from twinshot.dataset.audit import Audit
 from twinshot.dataset.cache import Inspected
 from twinshot.dataset.checks.across import Scene, precedence
+from twinshot.dataset.findings import stray_findings
 from twinshot.dataset.result import LeftOut
 from twinshot.dataset.scenes.splitting import MIN_SCENES, assign_splits
 
@@ -53,7 +54,7 @@ def select(audit: Audit, released: Mapping[str, set[Split]], *, may_redeclare: b
 
     strays = [
         LeftOut(finding.files[0], finding.check, finding.message.removeprefix(f"{finding.files[0]}: "))
-        for finding in audit.source.findings
+        for finding in stray_findings(audit.source)
     ]
     omitted = [*(left_out[pair.id] for pair in audit.source.pairs if pair.id in left_out), *strays]
     require_scenes(len(scenes), omitted)

@@ -16,18 +16,17 @@ from twinshot.core.exif import read_exif
 from twinshot.core.files import is_litter, write_text
 from twinshot.core.images import is_raw
 from twinshot.core.naming import Split
-from twinshot.core.pairs import Pair
+from twinshot.core.outputs import WORK, refuse_if_in_release
+from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.png import write_png
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe
-from twinshot.dataset.release.layout import read_release, refuse_if_in_release
+from twinshot.core.templates import render_html
+from twinshot.dataset.release.layout import read_release
 from twinshot.dataset.release.workspace import Workspace
 from twinshot.dataset.report.plots import Axis
-from twinshot.dataset.report.templates import render_html
 from twinshot.dataset.scenes.splitting import assign_splits
 from twinshot.dataset.sources.discovery import read_source, require_pairs
-from twinshot.dataset.sources.source import Source
-from twinshot.dataset.sources.walk import WORK
 
 REPORT = "report.html"
 _WEIGHTS = "weights*.safetensors"
@@ -48,7 +47,11 @@ def train_on_source(source_path: Path, out: Path, recipe: Recipe, runner: Runner
         plan = replace(plan, checkpoints=workspace.work / "checkpoints", simulated=_is_simulated(source))
         scores = validate(examples, out, recipe.baseline, runner, plan)
         page = render_html(
-            "training.html.jinja", name=source_path.resolve().name, scores=scores, axis_around=Axis.around
+            "training.html.jinja",
+            "twinshot.dataset.report",
+            name=source_path.resolve().name,
+            scores=scores,
+            axis_around=Axis.around,
         )
         write_text(out / REPORT, page)
         for stale in set(out.glob(_WEIGHTS)) - {out / track.weights for track in scores.tracks if track.weights}:
@@ -69,12 +72,12 @@ def _refuse_if_foreign(out: Path) -> None:
         )
 
 
-def _is_simulated(source: Source) -> bool:
+def _is_simulated(source: PairTable) -> bool:
     said = source.simulated or any(pair.simulated for pair in source.pairs)
     return said or read_exif(source.pairs[0].target).simulated
 
 
-def _examples(source: Source, recipe: Recipe) -> list[Example]:
+def _examples(source: PairTable, recipe: Recipe) -> list[Example]:
     scenes = _scenes(source.pairs)
     declared: dict[str, Split] = {scenes[pair.id]: pair.split for pair in source.pairs if pair.split}
     splits = assign_splits(Counter(scenes.values()), declared, recipe.split)
@@ -101,7 +104,7 @@ def _scenes(pairs: Sequence[Pair]) -> dict[str, str]:
     return {pair.id: pair.scene or by_target[pair.target] for pair in pairs}
 
 
-def _unscored_masks(source: Source) -> dict[str, Path]:
+def _unscored_masks(source: PairTable) -> dict[str, Path]:
     """A release that keeps its charts out of scores does so here too."""
     if source.kind != "release":
         return {}

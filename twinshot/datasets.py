@@ -13,10 +13,10 @@ from twinshot.core.recipe import Recipe, load_recipe
 
 if TYPE_CHECKING:
     from twinshot.acquisition.demo import DemoResult
+    from twinshot.core.pairs import PairTable
     from twinshot.dataset.qa import QaResult
     from twinshot.dataset.release.verification import Verification
     from twinshot.dataset.result import BuildResult
-    from twinshot.dataset.sources.source import Source
 
 
 def build(
@@ -79,17 +79,17 @@ def find_pairs(
     *,
     recipe: str | Path | Recipe | None = None,
     progress: Progress = silent,
-) -> Source:
+) -> PairTable:
     """The pairs that `build` would start from. `table` names a new CSV file for them, to correct and build from."""
     from twinshot.core.files import write_text
-    from twinshot.core.pairs import format_pairs
+    from twinshot.core.pair_csv import format_table
     from twinshot.dataset.sources.discovery import read_source
 
     if table and Path(table).exists():
         raise TwinshotError(f"{table} exists, and may hold your corrections. Give a new file name.")
     found = read_source(Path(source), load_recipe(recipe or preset_for(source)), Runner(progress=progress))
     if table:
-        write_text(Path(table), format_pairs(found.pairs, Path(table).parent, found.unpaired))
+        write_text(Path(table), format_table(found, Path(table).parent))
     return found
 
 

@@ -11,7 +11,7 @@ from twinshot.acquisition.monitor.display import Display
 from twinshot.acquisition.shooter import Shooter
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.loading import open_frame
-from twinshot.calibration.monitor.board import Sighting, sight_board
+from twinshot.calibration.monitor.board import BoardMeasurement, sight_board
 from twinshot.calibration.monitor.light import thumbnail
 from twinshot.calibration.monitor.screen import Screen
 from twinshot.core.errors import TwinshotError, UnreadableError
@@ -67,7 +67,7 @@ class Bench:
                 return previous, frame
             previous = frame if before is None or _differ(seen, before) else None
 
-    def sight(self) -> tuple[Sighting, Frame]:
+    def sight(self) -> tuple[BoardMeasurement, Frame]:
         for _ in range(_BOARD_TRIES):
             frames = [self.pattern("board", self.screen.board(inverse=inverse))[1] for inverse in (False, True)]
             if sighting := sight_board(self.screen, *frames):

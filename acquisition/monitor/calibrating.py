@@ -15,7 +15,7 @@ from twinshot.calibration.chart.verification import Chart
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.geometry import lattice, project
 from twinshot.calibration.monitor import flats
-from twinshot.calibration.monitor.board import Sighting
+from twinshot.calibration.monitor.board import BoardMeasurement
 from twinshot.calibration.monitor.light import levels_at
 from twinshot.calibration.monitor.passes import PANEL, PICTURES, REPORT, PanelFigures, PassReport
 from twinshot.calibration.monitor.screen import Screen
@@ -27,7 +27,7 @@ from twinshot.calibration.panel.pictures import draw_mtf, draw_psf, draw_shading
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import replacing, to_json, write_durably
 from twinshot.core.png import write_png
-from twinshot.core.recipe import Check, load_recipe
+from twinshot.core.recipe import load_recipe
 
 _RESPONSE = "response.npz"
 _BRACKETS = 1, 4, 16
@@ -104,7 +104,7 @@ def calibrate(bench: Bench, settings: MonitorSettings, folder: Path, bare: Bare 
     return view, report
 
 
-def _develop_chart(screen: Screen, sighting: Sighting, frame: Frame) -> Calibration:
+def _develop_chart(screen: Screen, sighting: BoardMeasurement, frame: Frame) -> Calibration:
     """A machine-vision camera has no matrix of its own, so one is fitted where that is better."""
     recipe = load_recipe("udc", {"colour.balance": "chart", "colour.matrix": "scene"})
     return Calibrator(recipe).calibrate(frame, Chart("classic", sighting.lens.tangent(screen.chart_pose, GRID), 1))
@@ -161,9 +161,9 @@ def _distortion_px(view: View) -> float:
     return float(np.linalg.norm(view.see(points) - straight, axis=1).max()) / view.reduction()
 
 
-def _warnings(report: PassReport) -> list[tuple[Check, str, float]]:
+def _warnings(report: PassReport) -> list[tuple[str, str, float]]:
     """Blur and fine patterns behind a panel are the panel's own."""
-    warnings: list[tuple[Check, str, float]] = []
+    warnings: list[tuple[str, str, float]] = []
     if report.banding > MAX_BANDING:
         advice = "Set the monitor to full brightness, and stop the lens down for a longer exposure."
         warnings.append(("flicker", f"Flicker leaves bands of {report.banding:.1%}. {advice}", report.banding))

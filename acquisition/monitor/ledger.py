@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from twinshot.acquisition.session import Event, Session
 from twinshot.calibration.monitor.passes import BARE
-from twinshot.core.pairs import LOG, Pair, with_ids
+from twinshot.core.pair_ids import with_ids
+from twinshot.core.pairs import LOG, Pair
 
 
 @dataclass

@@ -22,11 +22,13 @@ from twinshot.acquisition.simulated.framebuffer import FileDisplay
 from twinshot.acquisition.simulated.pairs import load_panel
 from twinshot.calibration.monitor.passes import BARE, FOLDER, REPORT, PassReport
 from twinshot.calibration.monitor.screen import Screen
-from twinshot.core.captures import Capture, read_versioned
+from twinshot.core.captures import Capture
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import to_builtins
+from twinshot.core.formats import read_versioned
 from twinshot.core.listing import named_pictures
-from twinshot.core.pairs import Pair, is_safe_id
+from twinshot.core.pair_ids import is_safe_id
+from twinshot.core.pairs import Pair
 from twinshot.core.progress import Runner
 from twinshot.core.workers import single_threaded_blas
 

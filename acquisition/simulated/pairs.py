@@ -15,7 +15,9 @@ from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.files import is_litter, write_json, write_text
 from twinshot.core.images import read_image
 from twinshot.core.listing import named_pictures
-from twinshot.core.pairs import Pair, format_pairs, is_safe_id, with_ids
+from twinshot.core.pair_csv import format_pairs
+from twinshot.core.pair_ids import is_safe_id, with_ids
+from twinshot.core.pairs import Pair
 from twinshot.core.png import write_png
 from twinshot.core.progress import Runner
 from twinshot.core.transfer import Encoding, from_light, to_light

@@ -26,7 +26,7 @@ _SAMPLED = 0.15  # Of a cell, each way from its centre.
 
 
 @dataclass(frozen=True)
-class Sighting:
+class BoardMeasurement:
     lens: Lens
     residual_px: float
     brightness: float
@@ -38,7 +38,7 @@ class Sighting:
     """The level of white at each bit of the code."""
 
 
-def sight_board(screen: Screen, board: Frame, inverse: Frame) -> Sighting | None:
+def sight_board(screen: Screen, board: Frame, inverse: Frame) -> BoardMeasurement | None:
     """`None` unless the whole board is seen."""
     first, second = grey(board), grey(inverse)
     corners = _rough_corners(screen, first - second, first + second)
@@ -66,10 +66,10 @@ def sight_board(screen: Screen, board: Frame, inverse: Frame) -> Sighting | None
     middle = screen.corners[2:-2:2, 8:-8:2]
     code_white = white_at(screen.code_cells, _SAMPLED).mean(axis=2).ravel().tolist()
     blur_px = _blur_px(first - second, lens.see(middle[::2, ::2]).reshape(-1, 2), cell_px)
-    return Sighting(lens, residual_px, float(white_at(middle, 0.5).mean()), blur_px, cell_px, code_white)
+    return BoardMeasurement(lens, residual_px, float(white_at(middle, 0.5).mean()), blur_px, cell_px, code_white)
 
 
-def read_code(screen: Screen, sighting: Sighting, frame: Frame) -> np.ndarray | None:
+def read_code(screen: Screen, sighting: BoardMeasurement, frame: Frame) -> np.ndarray | None:
     """The bits in the frame's margin; `None` if they are faint, or mixed with those of another picture."""
     cells = levels_at(frame, sighting.lens.see(screen.code_cells), _SAMPLED * sighting.cell_px)
     contrast = (cells[..., 1] - cells[..., 0]) / np.maximum(np.reshape(sighting.code_white, (2, -1)), 1e-6)

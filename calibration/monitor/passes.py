@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from twinshot.calibration.calibrator import ColourReport
 from twinshot.core.captures import FORMAT
-from twinshot.core.recipe import Check
 
 BARE = "bare"
 FOLDER, REPORT, PANEL = "calibration", "pass.json", "panel.npz"
@@ -50,5 +49,5 @@ class PassReport:
     colour: ColourReport | None = None
     """Of the displayed chart, in the bare pass."""
     panel: PanelFigures | None = None
-    warnings: list[tuple[Check, str, float]] = field(default_factory=list)
+    warnings: list[tuple[str, str, float]] = field(default_factory=list)
     format: int = FORMAT

@@ -8,10 +8,11 @@ import numpy as np
 
 from twinshot.calibration.frame import Development, Frame, RgbFrame
 from twinshot.calibration.geometry import Size, lattice, project
-from twinshot.calibration.monitor.board import Sighting
+from twinshot.calibration.monitor.board import BoardMeasurement
 from twinshot.calibration.monitor.screen import Screen
 from twinshot.calibration.resample import remap
-from twinshot.core.captures import FORMAT, read_versioned
+from twinshot.core.captures import FORMAT
+from twinshot.core.formats import read_versioned
 from twinshot.core.transfer import encode
 from twinshot.core.workers import parallel_each, strips
 
@@ -19,7 +20,7 @@ from twinshot.core.workers import parallel_each, strips
 @dataclass(frozen=True, eq=False)
 class View:
     screen: Screen
-    sighting: Sighting
+    sighting: BoardMeasurement
     frame_size: Size
     exposure: dict[str, float | None]
     """The pass's shutter_s, f_number and iso."""

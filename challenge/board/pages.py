@@ -8,9 +8,9 @@ from twinshot.challenge.board.ranking import MEAN_RANK, STUDY, Row
 from twinshot.challenge.measuring import Metric
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import write_json, write_text
+from twinshot.core.outputs import refuse_if_in_release
 from twinshot.core.tables import format_rows
-from twinshot.dataset.release.layout import refuse_if_in_release
-from twinshot.dataset.report.templates import render_html, render_latex
+from twinshot.core.templates import render_html, render_latex
 
 PAGE = "leaderboard.html"
 _DATA = "leaderboard.json"
@@ -67,7 +67,7 @@ def write_pages(board: Leaderboard, out: Path) -> None:
         "scene_measure": next(iter(board.columns)) if board.deciding in (MEAN_RANK, STUDY) else board.deciding,
     }
     texts = {
-        PAGE: render_html("leaderboard.html.jinja", "twinshot.challenge.board", **values),
+        PAGE: render_html("leaderboard.html.jinja", "twinshot.challenge.board", "twinshot.dataset.report", **values),
         "leaderboard.tex": render_latex("leaderboard.tex.jinja", "twinshot.challenge.board", **values),
         "leaderboard.csv": format_rows(cells := [_cells(board, row) for row in board.rows], list(cells[0])),
         "comparisons.csv": format_rows(

@@ -15,12 +15,12 @@ from twinshot.core.files import to_json
 from twinshot.core.naming import Split
 from twinshot.core.png import write_png
 from twinshot.core.ssim_presets import SSIM_PRESETS
+from twinshot.core.templates import render_markdown
 from twinshot.dataset.exports.export import Layout
 from twinshot.dataset.exports.packing import Packer, Placed
 from twinshot.dataset.exports.plan import ExportOptions, Item, Plan, plan_export
 from twinshot.dataset.release.layout import Release
 from twinshot.dataset.release.numbering import numbered_pairs
-from twinshot.dataset.report.templates import render_markdown
 
 _IMAGE = "codalab/codalab-legacy:py312"
 _CARRIED = {"challenge": ("matching.py", "readme.py"), "core": ("naming.py", "ssim_presets.py")}
@@ -84,7 +84,14 @@ def write_bundle(packer: Packer) -> list[Placed]:
         values = {"release": plan.description, "tasks": tasks, "ssim": plan.options.ssim, "presets": SSIM_PRESETS}
         packer.write(
             name,
-            render_markdown("pages.md.jinja", "twinshot.challenge.codabench", page=page, is_masked=is_masked, **values),
+            render_markdown(
+                "pages.md.jinja",
+                "twinshot.challenge.codabench",
+                "twinshot.dataset.exports",
+                page=page,
+                is_masked=is_masked,
+                **values,
+            ),
         )
     _write_program(packer)
     # Drawn, because a logo is public and every picture here is hidden.

@@ -14,10 +14,10 @@ from twinshot.challenge.targets import Scope, Target, TargetSet, read_targets
 from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.files import is_litter
 from twinshot.core.images import read_image
+from twinshot.core.outputs import refuse_if_in_release
 from twinshot.core.png import write_png
 from twinshot.core.progress import Runner
 from twinshot.core.transfer import recode
-from twinshot.dataset.release.layout import refuse_if_in_release
 
 MAX_STIMULI = 20_000
 

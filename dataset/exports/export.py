@@ -9,8 +9,10 @@ import yaml
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import sha256, to_json
 from twinshot.core.naming import SPLITS, Split
+from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.core.progress import Runner
 from twinshot.core.tables import format_rows
+from twinshot.core.templates import render_markdown
 from twinshot.dataset.exports.basicsr import write_basicsr
 from twinshot.dataset.exports.croissant import croissant
 from twinshot.dataset.exports.destination import staged
@@ -20,8 +22,7 @@ from twinshot.dataset.exports.packing import Packer, Placed, read_checked
 from twinshot.dataset.exports.plan import PHASES, ExportOptions, Original, Plan, plan_export
 from twinshot.dataset.exports.udc import write_udc
 from twinshot.dataset.release.contents import files_in, read_checksums, sealed
-from twinshot.dataset.release.layout import CHECKSUMS, DESCRIPTION, EXPORT_INDEX, Release, manifest_name, read_release
-from twinshot.dataset.report.templates import render_markdown
+from twinshot.dataset.release.layout import EXPORT_INDEX, Release, manifest_name, read_release
 
 FORMAT = 1
 _COLUMNS = ("id", "scene", "track", "split", "number", "input", "target")

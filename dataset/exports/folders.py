@@ -2,10 +2,11 @@
 
 from twinshot.core.files import to_json
 from twinshot.core.naming import SPLITS
+from twinshot.core.outputs import DESCRIPTION
 from twinshot.core.tables import format_rows
 from twinshot.dataset.exports.packing import Packer, Placed, placed
 from twinshot.dataset.exports.plan import Item
-from twinshot.dataset.release.layout import DESCRIPTION, FIXED_COLUMNS, PAIR_FILES, manifest_name
+from twinshot.dataset.release.layout import FIXED_COLUMNS, PAIR_FILES, manifest_name
 
 
 def write_folders(packer: Packer) -> list[Placed]:

@@ -13,8 +13,9 @@ from typing import Any, Literal
 
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.naming import SPLITS, Split
+from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.dataset.release.contents import read_checksums
-from twinshot.dataset.release.layout import CHECKSUMS, DESCRIPTION, PAIR_FILES, Release, manifest_name
+from twinshot.dataset.release.layout import PAIR_FILES, Release, manifest_name
 from twinshot.dataset.release.numbering import Numbered, check_track, numbered_pairs
 
 Phase = Literal["development", "validation", "test", "final"]

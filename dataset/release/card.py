@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from twinshot.baseline.scores import Scores
+from twinshot.core.templates import render_markdown
 from twinshot.dataset.audit import Audit
-from twinshot.dataset.report.templates import render_markdown
 from twinshot.dataset.selection import Selection
 
 
@@ -19,6 +19,7 @@ def dataset_card(description: dict[str, Any], audit: Audit, selection: Selection
             warned[finding.check].append(finding.ids[0])
     return render_markdown(
         "card.md.jinja",
+        "twinshot.dataset.report",
         release=description,
         recipe=audit.recipe,
         scores=scores,

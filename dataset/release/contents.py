@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from twinshot.core.files import is_litter
-from twinshot.dataset.release.layout import CHECKSUMS
-from twinshot.dataset.sources.walk import WORK
+from twinshot.core.outputs import CHECKSUMS, WORK
 
 NOT_RELEASED = (WORK, ".git")
 

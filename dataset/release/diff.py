@@ -46,7 +46,7 @@ class Difference:
         return not (self.added or self.removed or self.renamed or self.moved or self.changed or self.settings)
 
     def to_markdown(self) -> str:
-        from twinshot.dataset.report.templates import render_markdown
+        from twinshot.core.templates import render_markdown
 
         return render_markdown("diff.md.jinja", "twinshot.dataset.release", diff=self)
 

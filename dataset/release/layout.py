@@ -8,14 +8,14 @@ from typing import Any
 
 from twinshot.core.errors import TwinshotError
 from twinshot.core.naming import SPLITS, Split
-from twinshot.core.pairs import Pair, is_safe_id, log_of
+from twinshot.core.outputs import DESCRIPTION, WORK
+from twinshot.core.pair_csv import log_of
+from twinshot.core.pair_ids import is_safe_id
+from twinshot.core.pairs import Pair
 from twinshot.core.recipe import Encoding
 from twinshot.core.tables import read_rows
-from twinshot.dataset.sources.walk import WORK
 
 FORMAT = 1
-DESCRIPTION = "release.json"
-CHECKSUMS = "SHA256SUMS"
 EXPORT_INDEX = "export.json"
 
 PAIR_FILES = {
@@ -108,11 +108,3 @@ def read_release(folder: Path) -> Release:
     description = read_description(folder)
     # An export lists the inputs whose targets it withholds, and those are no pairs.
     return Release(folder, description, [(split, row) for split, row in read_manifests(folder) if row["target"]])
-
-
-def refuse_if_in_release(out: Path) -> None:
-    for folder in (out.resolve(), *out.resolve().parents):
-        if (folder / DESCRIPTION).is_file() and (folder / CHECKSUMS).is_file():
-            raise TwinshotError(
-                f"{out} is in a release, {folder}, which would then fail `verify`. Give a folder outside {folder}."
-            )

@@ -5,16 +5,10 @@ from pathlib import Path
 
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import sha256
+from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.core.progress import Runner
 from twinshot.dataset.release.contents import files_in, read_checksums, sealed
-from twinshot.dataset.release.layout import (
-    CHECKSUMS,
-    DESCRIPTION,
-    EXPORT_INDEX,
-    PAIR_FILES,
-    read_description,
-    read_manifests,
-)
+from twinshot.dataset.release.layout import EXPORT_INDEX, PAIR_FILES, read_description, read_manifests
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import exclusive, is_litter, sha256, sync, write_json, write_text
+from twinshot.core.outputs import CHECKSUMS, DESCRIPTION, WORK
 from twinshot.core.workers import parallel_each
 from twinshot.dataset.release.contents import NOT_RELEASED, files_in, read_checksums
-from twinshot.dataset.release.layout import CHECKSUMS, DESCRIPTION, read_description
-from twinshot.dataset.sources.walk import WORK
+from twinshot.dataset.release.layout import read_description
 
 _CARD = "README.md"
 

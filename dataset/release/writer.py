@@ -7,11 +7,12 @@ from typing import Any
 from twinshot.calibration.monitor.passes import FOLDER as CALIBRATION
 from twinshot.core.files import link_or_copy, sha256, write_json, write_text
 from twinshot.core.naming import SPLITS
+from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.core.tables import format_rows
 from twinshot.core.versions import library_versions
 from twinshot.dataset.audit import Audit
 from twinshot.dataset.release.contents import files_in
-from twinshot.dataset.release.layout import CHECKSUMS, DESCRIPTION, FIXED_COLUMNS, FORMAT, PAIR_FILES, manifest_name
+from twinshot.dataset.release.layout import FIXED_COLUMNS, FORMAT, PAIR_FILES, manifest_name
 from twinshot.dataset.selection import Kept, Selection
 
 _MEASURES = "shift_px", "psnr_db", "ssim", "exposure_ratio"

@@ -12,12 +12,12 @@ import msgspec
 from twinshot.baseline.scores import Scores
 from twinshot.core.files import replacing, to_builtins, write_json, write_text
 from twinshot.core.naming import SPLITS
+from twinshot.core.templates import render_html
 from twinshot.core.versions import library_versions
 from twinshot.dataset.audit import Audit
 from twinshot.dataset.findings import SEVERITIES, Finding
 from twinshot.dataset.report.pictures import PICTURES, SCENE, picture_path
 from twinshot.dataset.report.plots import Axis, strip_plot
-from twinshot.dataset.report.templates import render_html
 from twinshot.dataset.selection import Selection
 from twinshot.dataset.sources.walk import REPORT_PICTURES
 
@@ -99,6 +99,7 @@ def write_report(
     ]
     page = render_html(
         "report.html.jinja",
+        "twinshot.dataset.report",
         data=data,
         recipe=audit.recipe,
         scenes=len(audit.scenes),

@@ -21,12 +21,12 @@ from twinshot.calibration.registration.register import register
 from twinshot.core.errors import UnreadableError
 from twinshot.core.exif import read_exif
 from twinshot.core.files import natural_key
-from twinshot.core.pairs import Pair, with_ids
+from twinshot.core.pair_ids import with_ids
+from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe
 from twinshot.core.workers import parallel_map
 from twinshot.dataset.sources.looks import Looks
-from twinshot.dataset.sources.source import Source
 
 _WRAP = 10_000
 _LOOK_BACK = 3  # Frames, so that a stray test shot does not part a pair.
@@ -57,7 +57,7 @@ class _Shot:
         return distance_px(self.pose, other.pose, (width, height)) / max(width, height)
 
 
-def pair_card(root: Path, pictures: list[Path], recipe: Recipe, runner: Runner, looks: Looks) -> Source:
+def pair_card(root: Path, pictures: list[Path], recipe: Recipe, runner: Runner, looks: Looks) -> PairTable:
     times, shots, unreadable = in_shooting_order(pictures), [], {}
     looked = runner.spread("Reading the card", partial(looks.look_at, recipe.source.encoding), list(times))
     for path, look in zip(times, looked, strict=True):
@@ -71,7 +71,7 @@ def pair_card(root: Path, pictures: list[Path], recipe: Recipe, runner: Runner, 
     for found, left in parallel_map(lambda run: _pair_run(run, recipe), runs):
         pairs += found
         unpaired |= left
-    return Source("card", root, with_ids(pairs), unpaired, unreadable)
+    return PairTable("card", root, with_ids(pairs), unpaired, unreadable)
 
 
 def in_shooting_order(pictures: list[Path]) -> dict[Path, datetime | None]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twinshot.core.naming import Role, Split, panel_named, role_named, split_named, strip_role
-from twinshot.core.pairs import Pair, with_ids
-from twinshot.dataset.sources.source import Source
+from twinshot.core.pair_ids import with_ids
+from twinshot.core.pairs import Pair, PairTable
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def has_roles(root: Path, pictures: list[Path]) -> bool:
     return sum(_parse(root, picture).role is not None for picture in pictures) >= 0.25 * len(pictures)
 
 
-def pair_by_names(root: Path, pictures: list[Path]) -> Source:
+def pair_by_names(root: Path, pictures: list[Path]) -> PairTable:
     files = [_parse(root, picture) for picture in pictures]
     # Beside 01_hazy.png alone, 01.png is the target.
     roles = {(file.picture, file.role) for file in files}
@@ -73,7 +73,7 @@ def pair_by_names(root: Path, pictures: list[Path]) -> Source:
     for file in files:
         if file.role == "target" and file.path not in used:
             unpaired[file.path] = "no input was paired with it. Add one, or remove it."
-    return Source("folders", root, with_ids(pairs), unpaired)
+    return PairTable("folders", root, with_ids(pairs), unpaired)
 
 
 def _parse(root: Path, path: Path) -> _Named:

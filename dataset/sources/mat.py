@@ -6,9 +6,9 @@ from pathlib import Path
 
 from twinshot.core.errors import UnreadableError
 from twinshot.core.naming import Role, Split, role_named, split_named
-from twinshot.core.pairs import Pair, is_safe_id, with_ids
+from twinshot.core.pair_ids import is_safe_id, with_ids
+from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.stacks import Stack, open_stack
-from twinshot.dataset.sources.source import Source
 
 _NAME = re.compile(r"(?:(?P<track>.+?)[-_ ])??(?:(?P<split>[a-z]+)[-_ ])?(?P<role>[a-z]+)")
 
@@ -22,7 +22,7 @@ def parse_stack_name(stem: str) -> tuple[str, Split | None, Role] | None:
     return "-".join(filter(None, [match["track"], None if split else match["split"]])), split, role
 
 
-def with_stacks(source: Source, files: list[Path]) -> Source:
+def with_stacks(source: PairTable, files: list[Path]) -> PairTable:
     """Add the pairs in these MATLAB files. Frames pair by position, and tracks share a scene by position too."""
     stacks: dict[tuple[str, Split | None, Role], Stack] = {}
     pairs, unpaired, unreadable = list(source.pairs), dict(source.unpaired), dict(source.unreadable)

@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 
 from twinshot.core.errors import TwinshotError
+from twinshot.core.outputs import WORK
 
-WORK = ".twinshot"
-"""The cache and the table of pairs. It stays on the machine, and is no part of a release."""
 REPORT_PICTURES = "report-pictures"
 MAX_FILES = 1_000_000
 _NOT_PHOTOGRAPHS = {"__macosx", "@eadir", "$recycle.bin", "thmbnl", "thumbs", "thumbnails", REPORT_PICTURES}

@@ -10,7 +10,7 @@ from flask import Flask
 from playwright.sync_api import expect
 
 from twinshot.core.errors import TwinshotError
-from twinshot.core.pairs import read_pairs
+from twinshot.core.pair_csv import read_table
 from twinshot.core.server import serving
 
 expect.set_options(timeout=30_000)
@@ -62,7 +62,7 @@ def test_a_scene_shot_from_a_phone(browser, address, tmp_path):
     expect(page.locator("#scene")).to_have_text("Scene 2, take 1")
     page.close()
     assert not trouble
-    assert read_pairs(tmp_path / "pairs.csv")[0][0].scene == "<img src=x onerror=alert(1)>"
+    assert read_table(tmp_path / "pairs.csv").pairs[0].scene == "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture

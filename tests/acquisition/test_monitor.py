@@ -23,7 +23,7 @@ from twinshot.calibration.monitor.screen import Screen, code_of
 from twinshot.calibration.monitor.view import View
 from twinshot.core.errors import TwinshotError
 from twinshot.core.images import read_image
-from twinshot.core.pairs import format_pairs
+from twinshot.core.pair_csv import format_pairs
 from twinshot.core.png import write_png
 
 from rig_truth import misalignment_px, panel_errors

@@ -7,14 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twinshot import TwinshotError
-from twinshot.core.pairs import Pair, format_pairs, is_safe_id, read_pairs, with_ids
+from twinshot.core.pair_csv import format_pairs, read_table
+from twinshot.core.pair_ids import is_safe_id, with_ids
+from twinshot.core.pairs import Pair
 
 CLEAN = "id,input,target,split\n01,a/1.png,b/1.png,train\nNA,a/2.png,b/2.png,val\n"
 
 
 def read(tmp_path, text):
     (tmp_path / "t.csv").write_text(text, newline="")
-    return read_pairs(tmp_path / "t.csv")[0]
+    return read_table(tmp_path / "t.csv").pairs
 
 
 @pytest.mark.parametrize(

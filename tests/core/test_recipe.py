@@ -4,7 +4,7 @@ from dataclasses import asdict
 import pytest
 
 from twinshot import Recipe, TwinshotError, load_recipe
-from twinshot.core.recipe import presets
+from twinshot.core.degradations.registry import presets
 
 from support import REPOSITORY
 

@@ -20,7 +20,7 @@ from twinshot.calibration.panel.optics import toled
 from twinshot.core.captures import Capture, read_capture
 from twinshot.core.errors import TwinshotError
 from twinshot.core.naming import role_named, split_named, strip_role
-from twinshot.core.pairs import read_pairs
+from twinshot.core.pair_csv import read_table
 from twinshot.dataset.release.layout import read_release
 
 COLOURS = "\n".join(" ".join(f"{value:.1f}" for value in lab) for lab in published("classic").lab)
@@ -51,7 +51,7 @@ def read_journal(path):
 
 PARSERS = {
     "pairs.csv": (
-        read_pairs,
+        read_table,
         "id,input,target,split,chart_corners,input_meter_ev\n1,a.png,b.png,val,1 2 3 4 5 6 7 8,12\n",
     ),
     "recipe.toml": (

@@ -170,8 +170,8 @@ def pairs(source: Path, table: Path, recipe: Recipe) -> None:
     with shown_progress() as progress:
         found = twinshot.find_pairs(source, table, recipe=recipe, progress=progress)
     say(f"Wrote {counted(len(found.pairs), 'pair')} to {table}.")
-    for finding in found.findings:
-        say(f"  {finding.message}")
+    for path, why in (found.unreadable | found.unpaired).items():
+        say(f"  {found.name(path)}: {why}")
 
 
 @click.command("recipe")

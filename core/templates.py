@@ -1,6 +1,6 @@
 """Jinja templates. Users' text is escaped for the kind of page that it goes into.
 
-A template is looked for in `package`, then in the report's and the exports', whose style and wording others share.
+A template is looked for in each of the `packages` in turn.
 """
 
 import re
@@ -10,7 +10,6 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-_REPORT = "twinshot.dataset.report"
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
     ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}",
@@ -18,21 +17,24 @@ _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
 }  # fmt: skip
 
 
-def render_html(template: str, package: str = _REPORT, /, **values: Any) -> str:
-    return _environment(package, autoescape=True).get_template(template).render(values)
+def render_html(template: str, /, *packages: str, **values: Any) -> str:
+    """A web page, with `values` escaped as HTML."""
+    return _environment(packages, autoescape=True).get_template(template).render(values)
 
 
-def render_markdown(template: str, package: str = _REPORT, /, **values: Any) -> str:
-    return _environment(package, finalize=_plain_markdown).get_template(template).render(values)
+def render_markdown(template: str, /, *packages: str, **values: Any) -> str:
+    """Markdown, in which `values` stay plain text unless they are marked safe."""
+    return _environment(packages, finalize=_plain_markdown).get_template(template).render(values)
 
 
-def render_latex(template: str, package: str = _REPORT, /, **values: Any) -> str:
-    return _environment(package, finalize=_plain_latex).get_template(template).render(values)
+def render_latex(template: str, /, *packages: str, **values: Any) -> str:
+    """LaTeX, in which `values` stay plain text."""
+    return _environment(packages, finalize=_plain_latex).get_template(template).render(values)
 
 
 @cache
-def _environment(package: str, **options: Any) -> Environment:
-    loader = ChoiceLoader([PackageLoader(name, ".") for name in (package, _REPORT, "twinshot.dataset.exports")])
+def _environment(packages: tuple[str, ...], **options: Any) -> Environment:
+    loader = ChoiceLoader([PackageLoader(name, ".") for name in packages])
     environment = Environment(
         loader=loader,
         undefined=StrictUndefined,

@@ -1,0 +1,18 @@
+"""A camera behind a display panel."""
+
+from twinshot.core.degradations.profile import Degradation
+
+PROFILE = Degradation(
+    presets={
+        # The published UDC pictures are linear.
+        "udc": {
+            "source": {"encoding": "linear"},
+            "image": {"bits": 16, "encoding": "linear"},
+            "chart": {"expected": False},
+            "split": {"sizes": (240, 30, 30)},
+            "checks": {"identical_db": 52, "tolerance_px": 0.1},
+        }
+    },
+    input_words=("display", "toled", "poled"),
+    clean_has_more=("contrast", "sharpness"),
+)

@@ -1,0 +1,26 @@
+"""The registry of degradations, and the presets that their profiles define."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from twinshot.core.degradations.profile import Degradation
+from twinshot.core.registry import Registry
+
+DEGRADATIONS = Registry[Degradation](
+    "degradation",
+    {
+        "haze": "twinshot.core.degradations.haze:PROFILE",
+        "panel": "twinshot.core.degradations.panel:PROFILE",
+        "low-light": "twinshot.core.degradations.low_light:PROFILE",
+        "blur": "twinshot.core.degradations.blur:PROFILE",
+    },
+)
+
+
+def presets() -> dict[str, Mapping[str, Any]]:
+    """By name, the recipe keys that each preset sets."""
+    return {
+        preset: {"degradation": name, **settings}
+        for name, profile in DEGRADATIONS.items()
+        for preset, settings in profile.presets.items()
+    }
