@@ -29,8 +29,8 @@ from twinshot.dataset.request import Request
 from twinshot.dataset.result import BuildResult
 from twinshot.dataset.selection import Selection, select
 from twinshot.dataset.sources.discovery import read_source, require_pairs
-from twinshot.dataset.sources.looks import Looks
-from twinshot.dataset.sources.watch import Watch, on_disk
+from twinshot.dataset.sources.guard import ChangeGuard, on_disk
+from twinshot.dataset.sources.miniatures import MiniatureCache
 
 _REPORT = "qa/report.html"
 
@@ -40,25 +40,25 @@ def build_release(request: Request, runner: Runner) -> BuildResult:
     workspace.refuse_if_foreign()
     if request.previous and request.resplit:
         raise TwinshotError("--previous keeps a split and --resplit makes a new one. Give only one of them.")
-    previous, watch = read_release(request.previous) if request.previous else None, Watch(listing)
+    previous, guard = read_release(request.previous) if request.previous else None, ChangeGuard(listing)
     with ExitStack() as stack:
         with single_threaded_blas(), tempfile.TemporaryDirectory(prefix="twinshot-") as scratch:
-            looks = Looks(Path(scratch), workspace.work.resolve() / "looks")
-            source = read_source(request.source, request.recipe, runner, looks)
-            watch.add(source.files)
-            watch.require_unchanged(source.files)
+            miniatures = MiniatureCache(Path(scratch), workspace.work.resolve() / "looks")
+            source = read_source(request.source, request.recipe, runner, miniatures)
+            guard.add(source.files)
+            guard.require_unchanged(source.files)
             require_pairs(request.source, source)
             _refuse_losses(source, request.out)
             calibrator = prepare_calibrator(source, request.recipe, runner)
             stack.enter_context(workspace.claimed())
-            looks.keep()
+            miniatures.keep()
 
         table_remarks, existing = _save_table(workspace, source, request.source), _release_in(request.out)
         earlier = previous or (None if request.resplit else existing)
         cache = InspectionCache(workspace.cache, calibrator, for_release=True)
         with single_threaded_blas():
             audit = audit_source(source, calibrator.recipe, cache, runner)
-            watch.require_unchanged(source.files)
+            guard.require_unchanged(source.files)
             released = released_splits(audit, earlier, runner) if earlier else {}
             selection = select(audit, released, may_redeclare=previous is None)
         result = _stage(request, workspace, audit, selection, runner)

@@ -20,7 +20,7 @@ from twinshot.core.pairs import Pair
 from twinshot.core.versions import key_of
 from twinshot.dataset.inspection import Inspection, SharedTarget, inspect_pair
 from twinshot.dataset.monitor_pairs import calibration_files
-from twinshot.dataset.sources.watch import Watch
+from twinshot.dataset.sources.guard import ChangeGuard
 
 _RESULT = "inspection.json"
 NOT_SHARED = "A worker cannot see {}. Put the source and OUT on storage that all workers have at the same path."
@@ -62,14 +62,14 @@ class InspectionCache:
         return [self._inspect(pair, shared) for pair in pairs]
 
     def _inspect(self, pair: Pair, shared: SharedTarget) -> Inspected:
-        watch = Watch(files := [*pair.files, *calibration_files(pair)])
+        guard = ChangeGuard(files := [*pair.files, *calibration_files(pair)])
         digests = {path: sha256_if_readable(path) for path in files}
         given = pair.chart_corners, pair.target_meter_ev, pair.input_meter_ev
         entry = self.folder / key_of([(digests[path], path.suffix.lower()) for path in files], given, self._settings)
         if (result := _load(entry)) is None:
             (draft := self.folder / uuid.uuid4().hex).mkdir()
             result = inspect_pair(pair, self._calibrator, draft, shared, for_release=self._for_release)
-            watch.require_unchanged(files)
+            guard.require_unchanged(files)
             # A file that could not be read may only have been out of reach.
             if any(finding.check == "unreadable" for finding in result.findings):
                 entry = draft

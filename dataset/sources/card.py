@@ -26,7 +26,7 @@ from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe
 from twinshot.core.workers import parallel_map
-from twinshot.dataset.sources.looks import Looks
+from twinshot.dataset.sources.miniatures import MiniatureCache
 
 _WRAP = 10_000
 _LOOK_BACK = 3  # Frames, so that a stray test shot does not part a pair.
@@ -57,14 +57,16 @@ class _Shot:
         return distance_px(self.pose, other.pose, (width, height)) / max(width, height)
 
 
-def pair_card(root: Path, pictures: list[Path], recipe: Recipe, runner: Runner, looks: Looks) -> PairTable:
+def pair_card(
+    root: Path, pictures: list[Path], recipe: Recipe, runner: Runner, miniatures: MiniatureCache
+) -> PairTable:
     times, shots, unreadable = in_shooting_order(pictures), [], {}
-    looked = runner.spread("Reading the card", partial(looks.look_at, recipe.source.encoding), list(times))
+    looked = runner.spread("Reading the card", partial(miniatures.load, recipe.source.encoding), list(times))
     for path, look in zip(times, looked, strict=True):
         if isinstance(look, UnreadableError):
             unreadable[path] = look.explanation
         else:
-            shots.append(_Shot(path, times[path], looks.save(*look), np.eye(3)))
+            shots.append(_Shot(path, times[path], miniatures.save(*look), np.eye(3)))
     runs = _runs(shots, timedelta(minutes=recipe.source.max_gap_minutes))
     pairs: list[Pair] = []
     unpaired: dict[Path, str] = {}

@@ -128,7 +128,7 @@ def test_twins_thumbnails_and_dot_files_are_ignored(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("x")
     source = twinshot.find_pairs(tmp_path)
-    assert ([pair.id for pair in source.pairs], source.findings) == (["dsc1"], [])
+    assert ([pair.id for pair in source.pairs], source.unpaired, source.unreadable) == (["dsc1"], {}, {})
 
 
 def test_a_low_light_card_is_paired_by_brightness(tmp_path):

@@ -7,7 +7,7 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.stacks import is_frame
 
 
-class Watch:
+class ChangeGuard:
     def __init__(self, files: Iterable[Path] = ()) -> None:
         self._states: dict[Path, tuple[int, ...] | None] = {}
         self.add(files)

@@ -15,12 +15,12 @@ from twinshot.core.versions import key_of
 
 
 @dataclass(frozen=True)
-class Looks:
+class MiniatureCache:
     scratch: Path
     kept: Path | None = None
     """Where an earlier build left its own. Nothing is written there until the build has been accepted."""
 
-    def look_at(self, encoding: Encoding, path: Path) -> tuple[str, np.ndarray] | UnreadableError:
+    def load(self, encoding: Encoding, path: Path) -> tuple[str, np.ndarray] | UnreadableError:
         """A task: the look's name, and its pixels."""
         name = key_of(sha256_if_readable(path), path.suffix.lower(), encoding)
         try:
