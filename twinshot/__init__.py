@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from twinshot.baselines import train_baseline
     from twinshot.challenge.measuring import Measures
-    from twinshot.challenges import diff, export, leaderboard, opinions, score, study
+    from twinshot.challenges import leaderboard, opinions, score, study
     from twinshot.core.errors import TwinshotError
     from twinshot.core.recipe import Recipe, load_recipe
     from twinshot.dataset.pair_patches import PairPatches
     from twinshot.datasets import build, demo, find_pairs, qa, verify
+    from twinshot.exports import diff, export
     from twinshot.pictures import align, develop, find_charts, restore
     from twinshot.recording import capture_field, capture_monitor, doctor, simulate
 
@@ -47,11 +48,12 @@ __all__ = [
 _MODULES = {
     "baselines": ("train_baseline",),
     "challenge.measuring": ("Measures",),
-    "challenges": ("diff", "export", "leaderboard", "opinions", "score", "study"),
+    "challenges": ("leaderboard", "opinions", "score", "study"),
     "core.errors": ("TwinshotError",),
     "core.recipe": ("Recipe", "load_recipe"),
     "dataset.pair_patches": ("PairPatches",),
     "datasets": ("build", "demo", "find_pairs", "qa", "verify"),
+    "exports": ("diff", "export"),
     "pictures": ("align", "develop", "find_charts", "restore"),
     "recording": ("capture_field", "capture_monitor", "doctor", "simulate"),
 }
