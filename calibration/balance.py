@@ -38,6 +38,8 @@ class Balanced:
 
 @dataclass(frozen=True, eq=False)
 class MatrixFit:
+    """A 3×3 colour matrix fitted to charts, with its error and that of the camera's matrix."""
+
     matrix: np.ndarray
     held_out_delta_e: float
     """Mean ΔE00 of each patch under the matrix fitted without it."""
@@ -45,6 +47,7 @@ class MatrixFit:
 
     @property
     def is_better(self) -> bool:
+        """Whether the fitted matrix should be used instead of the camera's."""
         return self.held_out_delta_e < min(self.camera_delta_e, _MAX_FITTED_DELTA_E)
 
 

@@ -47,9 +47,19 @@ class ColourReport:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """How a target and its inputs are developed, and where its charts are."""
+
     development: Development
     reading: Reading | None
+    """Of the chart that was measured; `None` if there is none."""
     report: ColourReport
+    outlines: tuple[np.ndarray, ...] = ()
+    """The (4, 2) corners of everything to mask as a chart, with a margin, in the frame's pixels. Each is convex."""
+
+    @property
+    def chart(self) -> Chart | None:
+        """The chart that was measured."""
+        return self.reading.chart if self.reading else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +71,7 @@ class Preview:
 
     @staticmethod
     def of(frame: Frame, development: Development | None = None, step: int | None = None) -> "Preview":
+        """By default as shot, and reduced until the long side is between 1600 and 3200 pixels."""
         step = step or frame.step_for(_PREVIEW_SIDE)
         return Preview(frame.preview(development or frame.as_shot, step), step)
 
@@ -83,12 +94,15 @@ class Calibrator:
         return self.corrections.apply(paths, [open_frame(path, self.recipe.source.encoding) for path in paths])
 
     def read(self, frame: Frame, chart: Chart) -> Reading:
+        """The colours of a chart's patches, with the recipe's reference values."""
         return read_chart(frame, chart, self.references[chart.layout])
 
     def rebalances(self, frame: Frame) -> bool:
+        """Whether the frame's white balance is to come from its chart."""
         return self.recipe.colour.balance == "chart" or (self.recipe.colour.balance == "auto" and frame.is_raw)
 
     def needs_chart(self, frame: Frame) -> bool:
+        """Whether a chart would change the frame's development."""
         return self.rebalances(frame) or self.recipe.colour.exposure == "chart"
 
     def locate(
@@ -111,7 +125,14 @@ class Calibrator:
             return charts[0].moved(to_frame)
         return None
 
+    def calibrate_target(
+        self, frame: Frame, preview: Preview, corners: Points | None = None, *, expected: bool = True
+    ) -> Calibration:
+        """Search a target for charts as `locate` does, calibrate on the first, and outline all of them."""
+        return self.calibrate(frame, self.locate(frame, preview, corners, expected=expected))
+
     def balanced(self, frame: Frame, chart: Chart | None) -> tuple[Reading | None, Balanced | None]:
+        """A chart's reading, and the grey balance that it gives. Either is `None` if it cannot be had."""
         reading = self.read(frame, chart) if chart else None
         return reading, balance_on_greys(reading, frame.as_shot.matrix) if reading else None
 
@@ -144,7 +165,7 @@ class Calibrator:
         )
         if balanced and shown:
             report = _with_chart_figures(report, frame, balanced, shown)
-        return Calibration(development, reading, report)
+        return Calibration(development, reading, report, (chart.outline(0.6),) if chart else ())
 
 
 def _with_chart_figures(report: ColourReport, frame: Frame, balanced: Balanced, shown: Balanced) -> ColourReport:

@@ -12,6 +12,7 @@ def project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def translation(x: float, y: float) -> np.ndarray:
+    """The homography that shifts by (x, y)."""
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 
 

@@ -25,6 +25,8 @@ _FLOOR_PX = 0.04  # No tile is trusted further than this, however clean: leaves 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A motion model fitted to the tiles. Its 3×3 `homography` is in the pixels of their pyramid level."""
+
     model: Model
     homography: np.ndarray
     uncertainty_px: float

@@ -20,6 +20,7 @@ class Pyramid:
         self._bands: dict[int, np.ndarray] = {}
 
     def band(self, level: int) -> np.ndarray:
+        """The fine detail of a level, as uint16 about `ZERO`."""
         while len(self._greys) <= level:
             self._greys.append(cv2.pyrDown(self._greys[-1]))
         if level not in self._bands:

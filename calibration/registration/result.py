@@ -24,6 +24,8 @@ class Residuals:
 
 @dataclass(frozen=True, eq=False)
 class Registration:
+    """How a target lies on its input, and how certain that is. Distances are in the input's pixels."""
+
     homography: np.ndarray
     """3×3, from target pixels to input pixels."""
     model: Model
@@ -39,6 +41,7 @@ class Registration:
 
     @property
     def is_measured(self) -> bool:
+        """False for a registration that is only `assumed`."""
         return math.isfinite(self.uncertainty_px)
 
     @property
@@ -54,6 +57,7 @@ class Registration:
         return Registration(rescaled(self.homography, step), self.model, self.uncertainty_px * step, residuals, size)
 
     def to_json(self) -> dict[str, Any]:
+        """The figures that `twinshot align --json` prints."""
         left = np.linalg.norm(self.residuals.offset_px, axis=2)
         return {
             "homography": self.homography.tolist(),
