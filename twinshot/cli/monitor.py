@@ -1,0 +1,50 @@
+"""The command `capture monitor`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import twinshot
+from twinshot.cli.camera_options import camera_option, mirror_option
+from twinshot.cli.options import PATH, json_option, key_values, simulation_options
+from twinshot.cli.output import counted, say, say_json
+
+
+@click.command()
+@click.argument("session", type=PATH)
+@click.option("--content", type=PATH, required=True, metavar="DIR", help="The pictures to show.")
+@click.option(
+    "--panel",
+    "panels",
+    multiple=True,
+    default=("toled", "poled"),
+    metavar="NAME",
+    help="One for each track. [default: toled, poled]",
+)
+@camera_option
+@click.option("--monitor", metavar="WHICH", help="Its number or name, as `doctor` lists them. [default: the last]")
+@click.option(
+    "--set", "changes", multiple=True, callback=key_values, metavar="KEY=VALUE", help="Change a setting, as in burst=8."
+)
+@mirror_option
+@simulation_options
+@json_option
+def monitor(session: Path, content: Path, as_json: bool, **options: Any) -> None:
+    """Photograph pictures from a monitor: once bare, and once through each panel."""
+
+    def tell(message: str) -> None:
+        say(message, error=as_json)
+
+    def confirm(instruction: str) -> None:
+        click.prompt(f"{instruction} Then press Enter", default="", show_default=False, err=True)
+
+    def progress(stage: str, done: int, total: int) -> None:
+        if stage.startswith("Pass"):
+            say(f"{stage}: {done}/{total}", error=True)
+
+    result = twinshot.capture_monitor(session, content, confirm=confirm, say=tell, progress=progress, **options)
+    if as_json:
+        say_json(result)
+    else:
+        say(f"{session} holds {counted(len(result.pairs), 'pair')}, and is a SOURCE for `twinshot build`.")
