@@ -1,23 +1,30 @@
-"""The local web server behind the field page and the viewer study, and the rules that keep other sites out of it."""
+"""The local web server behind every page, and the rules that keep other sites out of it."""
 
 import hmac
 import ipaddress
+import os
 import secrets
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, request
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from twinshot.core.errors import TwinshotError
+from twinshot.core.files import write_durably
+from twinshot.core.outputs import WORK
+from twinshot.core.web import MEDIA_TYPES, shared_file
 
 LOOPBACK = "127.0.0.1"
 _MAX_REQUEST_BYTES = 64 * 1024
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -30,23 +37,26 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 @contextmanager
-def serving(app: Flask, host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
+def serving(app: Flask, host: str = LOOPBACK, port: int = 0, *, keep_in: Path | None = None) -> Iterator[str]:
     """Serve `app` from a thread, and yield the address to open. Port 0 takes a free one.
 
     Off loopback, the address holds a token without which nothing is served. Requests that change something must be
-    JSON from the page itself. Pages may use no inline script or style, and load nothing from elsewhere.
+    JSON from the page itself. Pages may use no inline script or style, and load nothing from elsewhere. The files of
+    `core.web` are at /shared/NAME.
+
+    With `keep_in`, the port and the token are kept among that folder's private files. Port 0 then means the port of
+    the last run, so that pages which are still open work again after a restart.
     """
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise TwinshotError(
-            f"Cannot serve at {host}, port {port}: {error}. Give an address of this computer, and a free port."
-        ) from error
-    with listener:
+    port_file = keep_in / WORK / "page.port" if keep_in else None
+    with _listen(host, port, port_file) as listener:
         bound, port = listener.getsockname()[:2]
-        address = ipaddress.ip_address(bound)
-        token = None if address.is_loopback else secrets.token_urlsafe(12)
+        address, token = ipaddress.ip_address(bound), None
+        if not address.is_loopback:
+            token = kept_token(keep_in) if keep_in else secrets.token_urlsafe(12)
+        if port_file:
+            write_durably(port_file, str(port).encode())
         _guard(app, token, f"twinshot-{port}")
+        app.add_url_rule("/shared/<name>", "shared", _shared)
         server = make_server(bound, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
     thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True)
     thread.start()
@@ -56,6 +66,38 @@ def serving(app: Flask, host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
     finally:
         server.shutdown()
         thread.join()
+
+
+def kept_token(folder: Path, name: str = "page") -> str:
+    """A secret that is made on first use, and kept among the private files of `folder`. Only its owner can read it."""
+    path = folder / WORK / f"{name}.token"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+        if not (token := file.read().strip()):
+            file.write(token := secrets.token_urlsafe(12))
+            file.flush()
+            os.fsync(file.fileno())
+    return token
+
+
+def _listen(host: str, port: int, port_file: Path | None) -> socket.socket:
+    remedy = "Give an address of this computer, and a free port."
+    if not port and port_file and port_file.is_file() and (kept := port_file.read_bytes().strip()).isdigit():
+        port = int(kept)
+        remedy = (
+            "This page had that port last time, and may still be running. Stop the program that uses the port, or "
+            "give a free port with --port. The host must be an address of this computer."
+        )
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise TwinshotError(f"Cannot serve at {host}, port {port}: {error}. {remedy}") from error
+
+
+def _shared(name: str) -> Response:
+    if name not in MEDIA_TYPES:
+        abort(404)
+    return Response(str(shared_file(name)), mimetype=MEDIA_TYPES[name])
 
 
 def _guard(app: Flask, token: str | None, cookie: str) -> None:
