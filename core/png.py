@@ -16,10 +16,16 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ZLIB_HEADER = b"\x78\x01"
 _LAST_EMPTY_BLOCK = b"\x03\x00"
 _SUB, _AVERAGE = 1, 3
+_FIRST_DATA_AT = 33  # After the signature and the header chunk.
+_END_BYTES = 12
+_KEYWORD = b"twinshot\0"
 
 
-def write_png(path: Path, pixels: np.ndarray, *, durable: bool = False) -> str:
-    """Write (height, width, 3) RGB or (height, width) grey, uint8 or uint16. Returns the file's SHA-256."""
+def write_png(path: Path, pixels: np.ndarray, *, durable: bool = False, signed_by: str | None = None) -> str:
+    """Write (height, width, 3) RGB or (height, width) grey, uint8 or uint16. Returns the file's SHA-256.
+
+    `signed_by` names a command. It is stored in a text chunk, with the SHA-256 of all the bytes before that chunk.
+    """
     height, width = pixels.shape[:2]
     digest = hashlib.sha256()
     adler = 1
@@ -31,7 +37,7 @@ def write_png(path: Path, pixels: np.ndarray, *, durable: bool = False) -> str:
                 digest.update(part)
 
         def put_chunk(kind: bytes, data: bytes | memoryview) -> None:
-            put(struct.pack(">I", len(data)) + kind, data, struct.pack(">I", zlib_ng.crc32(data, zlib_ng.crc32(kind))))
+            put(*_chunk(kind, data))
 
         put(_SIGNATURE)
         put_chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, 2 if pixels.ndim == 3 else 0))
@@ -42,8 +48,40 @@ def write_png(path: Path, pixels: np.ndarray, *, durable: bool = False) -> str:
             adler = zlib_ng.adler32(filtered.data, adler)
             put_chunk(b"IDAT", deflated)
         put_chunk(b"IDAT", _LAST_EMPTY_BLOCK + struct.pack(">I", adler))
-        put_chunk(b"IEND", b"")
+        put(_ending(signed_by, digest.hexdigest()))
     return digest.hexdigest()
+
+
+def is_signed_by(path: Path, command: str) -> bool:
+    """Whether `write_png` wrote the file for `command`, and no byte of it has changed since."""
+    length = len(_ending(command, hashlib.sha256().hexdigest()))
+    if _KEYWORD not in (ending := _tail(path, length)):
+        return False
+    return ending == _ending(command, hashlib.sha256(memoryview(path.read_bytes())[:-length]).hexdigest())
+
+
+def is_unsigned_twinshot_png(path: Path) -> bool:
+    """Whether the file starts and ends as `write_png` makes one without a signature."""
+    first = b"".join(_chunk(b"IDAT", _ZLIB_HEADER))
+    with path.open("rb") as file:
+        start = file.read(_FIRST_DATA_AT + len(first))
+    last = b"IDAT" + _LAST_EMPTY_BLOCK  # Two checksums of four bytes follow it.
+    return start[_FIRST_DATA_AT:] == first and _tail(path, len(last) + 8 + _END_BYTES).startswith(last)
+
+
+def _tail(path: Path, length: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - length, 0))
+        return file.read()
+
+
+def _chunk(kind: bytes, data: bytes | memoryview) -> tuple[bytes | memoryview, ...]:
+    return struct.pack(">I", len(data)) + kind, data, struct.pack(">I", zlib_ng.crc32(data, zlib_ng.crc32(kind)))
+
+
+def _ending(command: str | None, digest: str) -> bytes:
+    signature = _chunk(b"tEXt", _KEYWORD + f"{command} {digest}".encode()) if command else ()
+    return b"".join((*signature, *_chunk(b"IEND", b"")))
 
 
 def _compress(pixels: np.ndarray) -> tuple[np.ndarray, bytes | memoryview]:

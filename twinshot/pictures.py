@@ -17,6 +17,7 @@ from twinshot.calibration.loading import open_frame
 from twinshot.calibration.registration.register import register
 from twinshot.calibration.registration.result import Registration
 from twinshot.core.errors import TwinshotError
+from twinshot.core.png_output import PngOutput
 from twinshot.core.recipe import Recipe, load_recipe
 from twinshot.core.workers import parallel_map
 
@@ -77,6 +78,8 @@ def find_charts(
     If one is `expected` and none is found, colour-checker-detection is asked for candidates too. `overlay` names a PNG
     file to draw the result in.
     """
+    if output := PngOutput(Path(overlay), "chart") if overlay else None:
+        output.check()
     calibrator = _calibrator(recipe)
     frame = _frame(picture)
     pixels = frame.preview(frame.as_shot, 1)
@@ -90,12 +93,11 @@ def find_charts(
         for c in calibrations
         if c.reading
     ]
-    if overlay:
+    if output:
         from twinshot.calibration.chart.overlay import draw_overlay
-        from twinshot.core.png import write_png
 
         shown = frame.preview(calibrations[0].development, 1) if calibrations else pixels
-        write_png(Path(overlay), draw_overlay(shown, [chart.reading for chart in found]))
+        output.write(draw_overlay(shown, [chart.reading for chart in found]))
     return found
 
 

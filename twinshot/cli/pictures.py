@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import twinshot
-from twinshot.cli.batch import Outcome, destinations_of, for_each_file, out_option, refuse_overwriting
+from twinshot.cli.batch import Outcome, for_each_file, list_pictures, out_option, plan_outputs, refuse_overwriting
 from twinshot.cli.options import PATH, corners_option, json_option, recipe_options
 from twinshot.cli.output import say, say_json
 
@@ -30,27 +30,23 @@ def develop(
 ) -> None:
     """Develop RAW files to sRGB, each balanced on its chart if one is seen.
 
-    Each file is balanced by itself. Use `build` for pairs, whose frames must share one development.
+    Give files or folders. Each file is balanced by itself. Use `build` for pairs, whose frames must share one
+    development.
     """
-    from twinshot.core.png import write_png
-
-    destinations = destinations_of(raws, out, ".png")
+    outputs = plan_outputs("develop", raws, out)
 
     def one(raw: Path) -> Outcome:
         developed = twinshot.develop(raw, bits=bits, corners=corners, recipe=recipe)
-        write_png(destinations[raw], developed.pixels)
-        colour = developed.colour
+        outputs[raw].write(developed.pixels)
+        path, colour = outputs[raw].path, developed.colour
         how = {
             "chart": f"balanced on the {colour.layout} chart",
             "as-shot": "balanced as shot, with no chart used",
             "unchanged": "colours unchanged",
         }
-        return {
-            "out": destinations[raw],
-            **vars(colour),
-        }, f"{destinations[raw]}, {how[colour.balance]}{_figures(colour)}"
+        return {"out": path, **vars(colour)}, f"{path}, {how[colour.balance]}{_figures(colour)}"
 
-    for_each_file(raws, one, as_json)
+    for_each_file(list(outputs), one, as_json)
 
 
 @click.command()
@@ -65,17 +61,16 @@ def develop(
 def chart(
     images: tuple[Path, ...], corners: Corners | None, expect: bool, overlay: Path | None, recipe: Recipe, as_json: bool
 ) -> None:
-    """Find and read ColorChecker Classic and SpyderCheckr 24 charts."""
-    overlays = destinations_of(images, overlay, "-chart.png") if overlay else {}
+    """Find and read ColorChecker Classic and SpyderCheckr 24 charts, in files or folders."""
+    overlays = plan_outputs("chart", images, overlay, "-chart.png") if overlay else {}
 
     def one(image: Path) -> Outcome:
-        charts = twinshot.find_charts(
-            image, corners=corners, expected=expect, overlay=overlays.get(image), recipe=recipe
-        )
+        drawing = overlays[image].path if overlays else None
+        charts = twinshot.find_charts(image, corners=corners, expected=expect, overlay=drawing, recipe=recipe)
         lines = [f"{found.layout} at {_place(found)}{_figures(found.colour)}" for found in charts]
         return {"charts": list(map(_chart_json, charts))}, "; ".join(lines) or "no chart"
 
-    for_each_file(images, one, as_json, failed={"charts": []})
+    for_each_file(list(overlays or list_pictures(images)), one, as_json, failed={"charts": []})
 
 
 def _place(found: FoundChart) -> str:
@@ -112,19 +107,21 @@ def align(target: Path, degraded: Path, map_file: Path | None, as_json: bool) ->
 
     The exit status is 1 if they cannot be registered.
     """
-    if map_file:
-        refuse_overwriting((target, degraded), [map_file])
+    from twinshot.core.png_output import PngOutput
+
+    if output := map_file and PngOutput(map_file, "align"):
+        refuse_overwriting((target, degraded), [output.path])
+        output.check()
     found = twinshot.align(target, degraded)
     if found is None:
         say_json({"status": "failed", "homography": None}) if as_json else say(
             "Failed: the pictures are flat, unrelated or too far apart."
         )
         raise SystemExit(1)
-    if map_file:
+    if output:
         from twinshot.calibration.registration.maps import residual_map
-        from twinshot.core.png import write_png
 
-        write_png(map_file, residual_map(found, 1200))
+        output.write(residual_map(found, 1200))
     if as_json:
         say_json({"status": "ok", **found.to_json()})
     else:
