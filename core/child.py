@@ -18,6 +18,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from twinshot.core.errors import TwinshotError
+from twinshot.core.memory import OUT_OF_MEMORY, is_out_of_memory
 
 _GRACE_S = 1.5
 _IDLE_S = 0.02
@@ -83,6 +84,13 @@ class Child:
             self._process.wait(_GRACE_S)
 
 
+def _portable(error: Exception) -> Exception:
+    """The error being handled, as one that the parent can unpickle without the library that raised it."""
+    if is_out_of_memory(error):
+        return MemoryError(OUT_OF_MEMORY)
+    return error if isinstance(error, TwinshotError | OSError | ImportError) else RuntimeError(traceback.format_exc())
+
+
 def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]] | None] = queue.SimpleQueue()
     served: Any = None
@@ -112,10 +120,8 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
                 served, reply = pkgutil.resolve_name(call[0])(*call[1]), (True, None)
             else:
                 reply = True, getattr(served, call[0])(*call[1])
-        except (TwinshotError, OSError, ImportError) as error:
-            reply = False, error
-        except Exception:
-            reply = False, RuntimeError(traceback.format_exc())
+        except Exception as error:
+            reply = False, _portable(error)
         with suppress(BrokenPipeError):
             pickle.dump(reply, replies)
             replies.flush()

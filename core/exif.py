@@ -8,6 +8,8 @@ from typing import Any
 
 import exifread
 
+from twinshot.core.memory import raise_if_out_of_memory
+
 # It warns of every file without EXIF, which is most published pictures.
 logging.getLogger("exifread").setLevel(logging.ERROR)
 
@@ -39,7 +41,8 @@ def read_exif(path: Path) -> Exif:
     try:
         with path.open("rb") as file:
             tags = exifread.process_file(file, details=False, extract_thumbnail=False)
-    except Exception:  # The parser fails in many ways on damaged metadata; whether the picture is sound is not its say.
+    except Exception as error:  # The parser fails in many ways on damaged metadata, beside a sound picture too.
+        raise_if_out_of_memory(error)
         return Exif()
 
     def value(name: str) -> Any:

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from twinshot.core.errors import TwinshotError
+from twinshot.core.memory import raise_if_out_of_memory
 
 MAX_TEXT_BYTES = 100 * 2**20
 
@@ -32,7 +33,8 @@ def sha256_if_readable(path: Path) -> str:
         if is_frame(path):
             return hashlib.sha256(repr((pixels := read_frame(path)).shape).encode() + pixels.data).hexdigest()
         return sha256(path) if path.is_file() else ""
-    except (OSError, TwinshotError):
+    except (OSError, TwinshotError) as error:
+        raise_if_out_of_memory(error)
         return ""
 
 

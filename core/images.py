@@ -12,6 +12,7 @@ import simplejpeg
 from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
 
 from twinshot.core.errors import UnreadableError
+from twinshot.core.memory import raise_if_out_of_memory
 from twinshot.core.png_reader import decode_plain_png
 from twinshot.core.stacks import is_frame, read_frame
 
@@ -75,6 +76,7 @@ def decode_image(data: bytes, path: Path) -> np.ndarray:
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     except cv2.error as error:
+        raise_if_out_of_memory(error)
         raise UnreadableError(path, f"it is damaged or of an unsupported kind ({error})") from error
     if pixels is None:
         raise UnreadableError(path, "it is cut off or damaged")

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.core.errors import UnreadableError
+from twinshot.core.memory import raise_if_out_of_memory
 
 MAX_STACK_BYTES = 2**31 - 2**10
 """What MATLAB allows one variable of a Level 5 file."""
@@ -51,6 +52,7 @@ def open_stack(path: Path) -> Stack:
     except NotImplementedError as error:
         raise UnreadableError(path, "it is a MATLAB 7.3 file", _SAVE_AGAIN) from error
     except Exception as error:  # The reader fails in many ways on a damaged file.
+        raise_if_out_of_memory(error)
         raise UnreadableError(path, f"it is damaged, or not a MATLAB file ({error})", _SAVE_AGAIN) from error
     stacks = [(name, shape, kind) for name, shape, kind in variables if len(shape) == 4 and shape[3] == 3]
     stacks = [stack for stack in stacks if stack[0] == "results"] or stacks
@@ -100,4 +102,5 @@ def _load(path: Path, modified_ns: int, size: int) -> np.ndarray:
     try:
         return loadmat(str(path), appendmat=False, variable_names=[variable], mat_dtype=True)[variable]
     except Exception as error:
+        raise_if_out_of_memory(error)
         raise UnreadableError(path, f"it is cut off or damaged ({error})", _SAVE_AGAIN) from error

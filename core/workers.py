@@ -1,5 +1,7 @@
 """Threads over kernels that release the GIL. They work from a notebook and need no `__main__` guard."""
 
+import math
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +12,15 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from twinshot.core.memory import reporting_lack_of_memory
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Python's share of the work does not run in parallel, so further threads gain nothing.
 _MAX_WORKERS = 16
 _WORKER_BYTES = 600e6  # For frames of 20 MP.
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_CGROUP = Path("/sys/fs/cgroup")
 _thread = threading.local()
 
 
@@ -24,11 +28,22 @@ _thread = threading.local()
 def default_workers() -> int:
     """As many as the cores that this process may use, and the memory, allow."""
     import psutil
-    from loky import cpu_count
 
-    limits = (Path(name).read_text().strip() for name in _CONTAINER_LIMITS if Path(name).is_file())
-    memory = min([psutil.virtual_memory().available, *(int(limit) for limit in limits if limit.isdigit())])
-    return int(max(min(cpu_count(), memory // _WORKER_BYTES, _MAX_WORKERS), 1))
+    memory = min([psutil.virtual_memory().available, *_limits(_CGROUP, "memory.max", "memory/memory.limit_in_bytes")])
+    return int(max(min(usable_cores(), memory // _WORKER_BYTES, _MAX_WORKERS), 1))
+
+
+def usable_cores(cgroup: Path = _CGROUP) -> int:
+    """The cores that this process may run on, or fewer if its container has a smaller share of processor time."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = _limits(cgroup, "cpu.max") or _limits(cgroup, "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    # Without a limit, the quota is "max" or -1 and only the period is a number.
+    return min(cores, math.ceil(share[0] / share[1])) if len(share) == 2 else cores
+
+
+def _limits(cgroup: Path, *names: str) -> list[int]:
+    words = (word for name in names if (cgroup / name).is_file() for word in (cgroup / name).read_text().split())
+    return [int(word) for word in words if word.isdigit()]
 
 
 def _become_worker() -> None:
@@ -59,12 +74,13 @@ def parallel_map(
     pool = ThreadPoolExecutor(workers, initializer=_become_worker)
     pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 4 * workers:
+        with reporting_lack_of_memory():
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 4 * workers:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -18,6 +18,7 @@ from twinshot.calibration.raw.damage import describe_damage
 from twinshot.core.errors import UnreadableError
 from twinshot.core.exif import Exif, read_exif
 from twinshot.core.images import check_size
+from twinshot.core.memory import raise_if_out_of_memory
 
 # It warns of every maker's private tags.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
@@ -57,8 +58,10 @@ def read_raw(path: Path) -> Frame:
             else _demosaiced_frame(path, raw, exif, container)
         )
     except OSError as error:
+        raise_if_out_of_memory(error)
         raise UnreadableError(path, f"it cannot be read ({error.strerror})", "Check its name and place.") from error
     except rawpy.LibRawError as error:
+        raise_if_out_of_memory(error)
         reason = error.args[0].decode() if isinstance(error.args[0], bytes) else error.args[0]
         raise UnreadableError(path, f"LibRaw cannot unpack it ({reason})") from error
 
@@ -72,7 +75,8 @@ def _read_container(path: Path) -> _Container:
                     sum(part) for page in pages for part in zip(page.dataoffsets, page.databytecounts, strict=False)
                 ]
                 return _Container(max(ends, default=0), any("DefaultCropOrigin" in page.tags for page in pages))
-        except Exception:  # Many RAW formats are not TIFF, or bend it; LibRaw has the last word on those.
+        except Exception as error:  # Many RAW formats are not TIFF, or bend it; LibRaw judges those.
+            raise_if_out_of_memory(error)
             return _Container()
 
 
