@@ -13,11 +13,11 @@ from torch.optim import Optimizer
 
 from twinshot.core.files import replacing
 
-FORMAT = "1"
+_FORMAT = "1"
 
 
 @dataclass
-class Place:
+class TrainingState:
     """How far a training has come."""
 
     stage: int = 0
@@ -30,34 +30,39 @@ class Place:
 
     @property
     def steps(self) -> int:
+        """The steps taken in all stages."""
         return self.stage_steps + (self.stage_ends[-1][1] if self.stage_ends else 0)
 
 
-def storable(state: dict[str, Tensor]) -> dict[str, Tensor]:
+def storable(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Copies, since safetensors refuses tensors that share memory or have strides of their own."""
-    return {name: value.detach().cpu().contiguous().clone() for name, value in state.items()}
+    return {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    place: Place
+    """Everything that an interrupted training needs to go on."""
+
+    state: TrainingState
     weights: dict[str, Tensor]
     moments: dict[str, Tensor]
     """The optimisers' state, by OPTIMISER.PARAMETER.NAME."""
 
     @staticmethod
-    def of(place: Place, model: nn.Module, optimisers: Sequence[Optimizer]) -> "Checkpoint":
+    def of(state: TrainingState, model: nn.Module, optimisers: Sequence[Optimizer]) -> "Checkpoint":
+        """The checkpoint of a training as it stands."""
         moments = {
             f"{number}.{parameter}.{name}": value
             for number, optimiser in enumerate(optimisers)
-            for parameter, state in optimiser.state_dict()["state"].items()
-            for name, value in state.items()
+            for parameter, tensors in optimiser.state_dict()["state"].items()
+            for name, value in tensors.items()
         }
-        return Checkpoint(place, model.state_dict(), moments)
+        return Checkpoint(state, model.state_dict(), moments)
 
     def write(self, path: Path) -> None:
+        """Save it as a safetensors file."""
         tensors = {f"{kind}/{name}": part for kind in ("weights", "moments") for name, part in vars(self)[kind].items()}
-        notes = {"twinshot_checkpoint": FORMAT, "place": msgspec.json.encode(self.place).decode()}
+        notes = {"twinshot_checkpoint": _FORMAT, "place": msgspec.json.encode(self.state).decode()}
         with replacing(path) as file:
             file.write(safetensors.torch.save(storable(tensors), notes))
 
@@ -71,24 +76,25 @@ class Checkpoint:
                     {name.removeprefix(kind): file.get_tensor(name).clone() for name in names if name.startswith(kind)}
                     for kind in ("weights/", "moments/")
                 )
-            place = msgspec.json.decode(notes.get("place", ""), type=Place)
+            state = msgspec.json.decode(notes.get("place", ""), type=TrainingState)
         except (OSError, safetensors.SafetensorError, msgspec.DecodeError):
             return None
         stored, wanted = (
-            {name: value.shape for name, value in state.items()} for state in (weights, model.state_dict())
+            {name: value.shape for name, value in tensors.items()} for tensors in (weights, model.state_dict())
         )
         return (
-            Checkpoint(place, weights, moments) if (notes["twinshot_checkpoint"], stored) == (FORMAT, wanted) else None
+            Checkpoint(state, weights, moments) if (notes["twinshot_checkpoint"], stored) == (_FORMAT, wanted) else None
         )
 
-    def wind_up(self, optimisers: Sequence[Optimizer]) -> None:
+    def load_optimisers(self, optimisers: Sequence[Optimizer]) -> None:
+        """Give new optimisers the stored state."""
         for number, optimiser in enumerate(optimisers):
-            state: dict[int, dict[str, Tensor]] = defaultdict(dict)
+            tensors: dict[int, dict[str, Tensor]] = defaultdict(dict)
             for key, value in self.moments.items():
                 owner, parameter, name = key.split(".")
                 if int(owner) == number:
-                    state[int(parameter)][name] = value
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": dict(state)})
-            # Fused optimisers take a moment to lie in memory as its parameter does.
+                    tensors[int(parameter)][name] = value
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": dict(tensors)})
+            # Fused optimisers need their state in the memory layout of the parameter.
             for weight, moments in optimiser.state.items():
                 moments |= {name: weight.detach().clone().copy_(part) for name, part in moments.items() if part.ndim}

@@ -32,6 +32,7 @@ def wiener_kernel(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
 
 
 def deconvolve(plane: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """Filter a (height, width) float32 plane with a kernel from `wiener_kernel`."""
     return cv2.filter2D(plane, -1, kernel)
 
 

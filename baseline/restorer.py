@@ -10,22 +10,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from twinshot.baseline.stream import Stream, TrainingSet
-from twinshot.baseline.tiles import View, stitch
+from twinshot.baseline.pairs import PairStream, TrainingSet
+from twinshot.baseline.tiles import CropRestorer, stitch
+from twinshot.core.recipe import Encoding
 
 
 @dataclass(frozen=True)
 class Budget:
+    """How long a training lasts."""
+
     steps: int
     seconds: float | None = None
     """Where given, it replaces the steps. It includes reading the pairs, unless that would take over half of it."""
 
 
 @dataclass(frozen=True)
-class Moment:
+class Step:
     """One step of a stage."""
 
-    step: int
+    number: int
     done: float
     """The share of the stage that is over."""
     rng: np.random.Generator
@@ -39,15 +42,23 @@ class Stage:
     share: float
     network: nn.Module
     optimisers: list[torch.optim.Optimizer]
-    stream: Stream[Any]
-    errors: Callable[[Moment], tuple[Tensor, Tensor]]
+    stream: PairStream[Any]
+    errors: Callable[[Step], tuple[Tensor, Tensor]]
     """The loss of a batch, and its mean squared error with white at 1."""
 
 
 class Restorer(nn.Module, ABC):
+    """A restoration model, as training, scoring and `restore` use it."""
+
     overlap = 0
     """Pixels over which tiles are blended, for a model whose result depends on where the picture is cut."""
     anchor: Tensor
+    encoding: Encoding | None = None
+    """Of the pairs that it was trained on. `None` if its weights file does not say."""
+    bits: int | None = None
+    """The depth of those pairs' inputs."""
+    scale = 1
+    """For super-resolution, the factor by which an input is enlarged before the model gets it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,6 +67,7 @@ class Restorer(nn.Module, ABC):
 
     @property
     def device(self) -> torch.device:
+        """Where it runs."""
         return self.anchor.device
 
     def size_for(self, budget: Budget) -> None:
@@ -65,15 +77,16 @@ class Restorer(nn.Module, ABC):
         """Learn what has a closed form."""
 
     def stages(self, pairs: TrainingSet) -> list[Stage]:
+        """The networks to train, in order."""
         return []
 
     @abstractmethod
-    def view(self, degraded: np.ndarray) -> View:
-        """Do what needs the whole picture, and leave the rest until a part is asked for."""
+    def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:
+        """Do the work that needs the whole picture, and return a function that restores any part of it."""
 
     def restore(self, degraded: np.ndarray) -> np.ndarray:
-        """Pixels in, pixels of the same size and depth out."""
-        return stitch(self.view(degraded), degraded, self.overlap)
+        """Restore (height, width, 3) pixels. The result has the same size, depth and encoding."""
+        return stitch(self.crop_restorer(degraded), degraded, self.overlap)
 
 
 def padded(batch: Tensor, multiple: int) -> Tensor:

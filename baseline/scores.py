@@ -1,19 +1,27 @@
 """What baseline/scores.json holds."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
-from twinshot.baseline.names import MODELS, REFERENCE
+from twinshot.baseline.registry import REFERENCE, title_of
+from twinshot.core.dataframes import dataframe
 from twinshot.core.files import to_builtins
+from twinshot.core.recipe import Encoding
+
+if TYPE_CHECKING:
+    import pandas
 
 SCORES = "scores.json"
 Verdict = Literal["passed", "failed", "unvalidated"]
 Method = Literal["unprocessed", "control", "baseline"]
 METHODS: tuple[Method, ...] = ("unprocessed", "control", "baseline")
+METRIC_NAMES = {"psnr": "PSNR", "ssim": "SSIM", "structure": "structure"}
 
 
 @dataclass(frozen=True)
 class Quality:
+    """How close a picture is to its target. PSNR is in dB."""
+
     psnr: float
     ssim: float
     structure: float
@@ -22,6 +30,8 @@ class Quality:
 
 @dataclass(frozen=True)
 class PairScores:
+    """One pair's quality by each method."""
+
     id: str
     scene: str
     split: str
@@ -40,6 +50,11 @@ class Margin:
     """95%, by a paired t; `None` with too few scenes."""
     scenes: int
 
+    @property
+    def is_met(self) -> bool:
+        """Whether the lead is large enough."""
+        return self.mean > self.needed
+
 
 @dataclass(frozen=True)
 class Suspect:
@@ -53,8 +68,8 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class Showing:
-    """A validation pair for the report, as small JPEG pictures in base 64: input, result and target."""
+class PairPictures:
+    """A pair for the report, as small sRGB JPEG pictures in base 64: input, result and target."""
 
     id: str
     whole: list[str]
@@ -65,6 +80,8 @@ class Showing:
 
 @dataclass(frozen=True)
 class TrackScores:
+    """The training, the scores and the verdict of one track."""
+
     track: str
     verdict: Verdict
     reasons: list[str]
@@ -79,11 +96,17 @@ class TrackScores:
     margins: list[Margin] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
     pairs: list[PairScores] = field(default_factory=list)
-    shown: list[Showing] = field(default_factory=list, repr=False)
+    scale: int = 1
+    """The targets' size over the inputs'. Above 1, "unprocessed" is the bicubic enlargement of the input."""
+    shown: list[PairPictures] = field(default_factory=list, repr=False)
+    """The best, the median and the worst validation pair."""
+    shown_suspects: list[PairPictures] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
 class Scores:
+    """The result of a baseline. Its verdict is the worst of its tracks'."""
+
     verdict: Verdict
     steps: int
     seed: int
@@ -94,9 +117,14 @@ class Scores:
     simulated: bool = False
     metrics: str = "PSNR over RGB; Wang's SSIM over RGB; each per picture, then averaged"
     format: int = 1
+    encoding: Encoding = "srgb"
+    """Of the values that the model was trained and scored on."""
+    remarks: list[str] = field(default_factory=list)
+    """What is known about the pairs and does not change the verdict, such as a declared split that leaks."""
 
     @property
     def reasons(self) -> list[str]:
+        """The sentences that explain each track's verdict."""
         return [
             f"Track {track.track}: {reason}" if track.track else reason
             for track in self.tracks
@@ -107,11 +135,22 @@ class Scores:
     def title(self) -> str:
         """The model and its training, to begin a sentence with."""
         length = f"{self.seconds:g} s" if self.seconds else f"{self.steps} steps"
-        return MODELS.get(self.model, f"The model {self.model}") + (f" after {length}" if self.steps else "")
+        return title_of(self.model) + (f" after {length}" if self.steps else "")
 
     def to_json(self) -> dict[str, Any]:
         """Without the pictures, which only the report shows."""
         stored = to_builtins(self)
         for track in stored["tracks"]:
-            del track["shown"]
+            del track["shown"], track["shown_suspects"]
         return dict(stored)
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """A row for each validation or test pair and each method: unprocessed, control and baseline."""
+        rows = (
+            {"track": track.track, "id": pair.id, "scene": pair.scene, "split": pair.split, "method": method}
+            | asdict(quality)
+            for track in self.tracks
+            for pair in track.pairs
+            for method, quality in pair.methods.items()
+        )
+        return dataframe(rows, ("track", "id", "scene", "split", "method", *METRIC_NAMES))

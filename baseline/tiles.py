@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-Box = tuple[slice, slice]
+Crop = tuple[slice, slice]
 """Rows and columns."""
-View = Callable[[Box], np.ndarray]
-"""A part of one restored picture, as (3, height, width) float32 with white at 1, not yet clipped."""
+CropRestorer = Callable[[Crop], np.ndarray]
+"""Restores a part of one picture, as (3, height, width) float32 with white at 1, not yet clipped."""
 
 SAMPLED_PIXELS = 2**20
 _SQUARE = 512
@@ -23,13 +23,14 @@ def to_planes(pixels: np.ndarray) -> np.ndarray:
 
 
 def to_pixels(planes: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The inverse of `to_planes`. Values outside 0 to 1 are clipped."""
     levels = planes.clip(0, 1)
     levels *= np.iinfo(dtype).max
     levels += 0.5
     return np.stack(list(levels.astype(dtype)), axis=-1)
 
 
-def squares(shape: tuple[int, ...], rng: np.random.Generator | None = None) -> list[Box]:
+def squares(shape: tuple[int, ...], rng: np.random.Generator | None = None) -> list[Crop]:
     """A small picture whole, and of a large one a square in each quarter: in its middle, or with `rng` anywhere."""
     if shape[0] * shape[1] <= SAMPLED_PIXELS:
         return [(slice(0, shape[0]), slice(0, shape[1]))]
@@ -42,26 +43,26 @@ def squares(shape: tuple[int, ...], rng: np.random.Generator | None = None) -> l
     return [(within(row, shape[0]), within(column, shape[1])) for row in (0, 1) for column in (0, 1)]
 
 
-def with_margin(box: Box, margin: int, shape: tuple[int, ...]) -> tuple[Box, Box]:
-    """The box grown as far as the picture allows, and where the box lies in that."""
+def with_margin(crop: Crop, margin: int, shape: tuple[int, ...]) -> tuple[Crop, Crop]:
+    """The crop grown as far as the picture allows, and where the crop lies in that."""
     rows, columns = (
         slice(max(part.start - margin, 0), min(part.stop + margin, side))
-        for part, side in zip(box, shape, strict=False)
+        for part, side in zip(crop, shape, strict=False)
     )
     inner_rows, inner_columns = (
         slice(part.start - grown.start, part.stop - grown.start)
-        for part, grown in zip(box, (rows, columns), strict=True)
+        for part, grown in zip(crop, (rows, columns), strict=True)
     )
     return (rows, columns), (inner_rows, inner_columns)
 
 
-def stitch(view: View, like: np.ndarray, overlap: int, tile_side: int | None = None) -> np.ndarray:
+def stitch(restore: CropRestorer, like: np.ndarray, overlap: int, tile_side: int | None = None) -> np.ndarray:
     """The whole picture's pixels. Each tile fades in over `overlap` pixels of those above it and to its left."""
     pixels = np.empty_like(like)
     for rows in _spans(like.shape[0], overlap, tile_side or _TILE):
         band = np.empty_like(like[rows])
         for columns in _spans(like.shape[1], overlap, tile_side or _TILE):
-            tile = to_pixels(view((rows, columns)), like.dtype)
+            tile = to_pixels(restore((rows, columns)), like.dtype)
             _lay(tile.swapaxes(0, 1), band.swapaxes(0, 1)[columns], overlap if columns.start else 0)
         _lay(band, pixels[rows], overlap if rows.start else 0)
     return pixels

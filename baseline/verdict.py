@@ -10,24 +10,27 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from twinshot.baseline.scores import Margin, Method, PairScores, Suspect
+from twinshot.baseline.scores import METRIC_NAMES, Margin, Method, PairScores, Suspect, Verdict
 
 _MIN_SCENES_FOR_INTERVAL = 3
-_CONDITIONS: tuple[tuple[Method, str, float, str], ...] = (
-    ("unprocessed", "psnr", 0.1, "is no closer to the targets than the inputs are: they may be the same pictures"),
-    ("unprocessed", "ssim", 0.0, "recovers no structure beyond the inputs'"),
-    ("control", "psnr", 0.1, "does no better than a guess that ignores the input: the pairs may be mismatched"),
-    ("control", "structure", 0.2, "gives detail that does not follow the targets': the pairs may be mismatched"),
+_MIN_STRUCTURE = 0.2
+_NEEDED_LEADS: tuple[tuple[Method, str, float], ...] = (
+    ("unprocessed", "psnr", 0.1),
+    ("unprocessed", "ssim", 0.0),
+    ("control", "psnr", 0.1),
+    ("control", "structure", _MIN_STRUCTURE),
 )
+_RIVALS = {"unprocessed": "the unprocessed input", "control": "a control that never sees the input"}
+_SAME_PICTURE_DB, _SAME_PICTURE_SSIM = 48, 0.995
 _MIN_PEERS = 5
 _SUSPECT_DEVIATIONS = 3.5
 _SUSPECT_GAPS = {"structure": 0.25, "psnr": 6.0}
 
 
-def judge(validation: Sequence[PairScores]) -> tuple[list[Margin], list[str]]:
-    """The margins, and a sentence for each that falls short."""
-    margins, failures = [], []
-    for other, metric, needed, meaning in _CONDITIONS:
+def measure_margins(validation: Sequence[PairScores]) -> list[Margin]:
+    """The leads that the verdict rests on. Each scene counts once, however many pairs it has."""
+    margins = []
+    for other, metric, needed in _NEEDED_LEADS:
         by_scene = defaultdict(list)
         for pair in validation:
             by_scene[pair.scene].append(
@@ -39,11 +42,51 @@ def judge(validation: Sequence[PairScores]) -> tuple[list[Margin], list[str]]:
             reach = float(stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / np.sqrt(len(gains)))
             interval = mean - reach, mean + reach
         margins.append(Margin(other, metric, mean, needed, interval, len(gains)))
-        if not mean > needed:
-            failures.append(
-                f"The baseline {meaning} ({metric} {mean:+.3g} over {other}; it needs more than {needed:g})."
-            )
-    return margins, failures
+    return margins
+
+
+def reach_verdict(
+    margins: Sequence[Margin], validation: Sequence[PairScores], is_reference: bool
+) -> tuple[Verdict, list[str]]:
+    """The verdict, and the sentences that explain it.
+
+    Only the reference is known to learn from sound pairs. If another model falls short, and the pairs show no fault
+    of their own, the verdict is "unvalidated".
+    """
+    shortfalls = [
+        f"The baseline's lead in {METRIC_NAMES[margin.metric]} over {_RIVALS[margin.over]} is {margin.mean:+.3g}. "
+        f"It needs more than {margin.needed:g}."
+        for margin in margins
+        if not margin.is_met
+    ]
+    if not shortfalls:
+        return "passed", []
+    if fault := _fault_of_pairs(validation):
+        return "failed", [*shortfalls, fault]
+    if is_reference:
+        advice = (
+            "The inputs do show their targets' scenes. Train for more steps, or on more pairs. If that does not help, "
+            "look for shifted or swapped pairs with `twinshot qa`."
+        )
+        return "failed", [*shortfalls, advice]
+    advice = (
+        "This model may be too weak for these pairs, or need more training. Its result says nothing against the "
+        "data. To validate the data, train without --model."
+    )
+    return "unvalidated", [*shortfalls, advice]
+
+
+def _fault_of_pairs(validation: Sequence[PairScores]) -> str | None:
+    """A fault that shows in the unprocessed inputs, and so does not depend on the model."""
+
+    def typical(method: Method, metric: str) -> float:
+        return float(np.median([getattr(pair.methods[method], metric) for pair in validation]))
+
+    if typical("unprocessed", "psnr") > _SAME_PICTURE_DB and typical("unprocessed", "ssim") > _SAME_PICTURE_SSIM:
+        return "The inputs hardly differ from their targets: they may be the same pictures."
+    if max(typical("unprocessed", "structure"), typical("baseline", "structure")) < _MIN_STRUCTURE:
+        return "The inputs' detail does not follow their targets': the pairs may be mismatched."
+    return None
 
 
 def doubts(margins: Sequence[Margin]) -> list[str]:
@@ -52,7 +95,7 @@ def doubts(margins: Sequence[Margin]) -> list[str]:
     if scenes < _MIN_SCENES_FOR_INTERVAL:
         return ["The verdict rests on fewer than three validation scenes, too few for an interval."]
     unsure = [
-        f"{margin.metric} over {margin.over}"
+        f"{METRIC_NAMES[margin.metric]} over {_RIVALS[margin.over]}"
         for margin in margins
         if margin.interval and margin.interval[0] <= margin.needed < margin.mean
     ]

@@ -14,11 +14,10 @@ from pathlib import Path
 import numpy as np
 
 import twinshot
-from twinshot.baseline.examples import Example
-from twinshot.baseline.model import create_model, save_model
-from twinshot.baseline.names import MODELS
+from twinshot.baseline.models import create_model, save_model
+from twinshot.baseline.pairs import TrainingSet, read_pair
+from twinshot.baseline.registry import MODELS
 from twinshot.baseline.restorer import Budget
-from twinshot.baseline.stream import TrainingSet
 from twinshot.baseline.training import train
 from twinshot.core.metrics import psnr, ssim
 from twinshot.core.progress import Runner
@@ -28,28 +27,27 @@ from harness import DATA
 DATASETS = ("nh-haze", "toled", "poled")
 
 
-def examples_of(source, track=""):
-    pairs = [pair for pair in twinshot.find_pairs(source).pairs if pair.track == track]
-    return [Example(pair.id, pair.id, track, pair.split, pair.input, pair.target) for pair in pairs]
+def pairs_of(source, track=""):
+    return [replace(pair, scene=pair.id) for pair in twinshot.find_pairs(source).pairs if pair.track == track]
 
 
 def load(dataset, panels):
-    haze = examples_of(DATA / "nh-haze-800.csv")
+    haze = pairs_of(DATA / "nh-haze-800.csv")
     if dataset == "nh-haze":
         return haze
     photos = dict(zip(sorted(DATA.glob("photos/*")), ["train", "val", "train", "test"] * 2, strict=True))
-    clean = photos | {example.target: example.split for example in haze}
+    clean = photos | {pair.target: pair.split for pair in haze}
     if not (panels / "pairs.csv").exists():
         twinshot.simulate(list(clean), panels)
     splits = {path.stem: split for path, split in clean.items()}
-    return [replace(example, split=splits[example.target.stem]) for example in examples_of(panels, dataset)]
+    return [replace(pair, split=splits[pair.target.stem]) for pair in pairs_of(panels, dataset)]
 
 
-def scores(restore, examples):
+def scores(restore, pairs):
     cells = []
     for split in ("val", "test"):
-        pairs = (example.read() for example in examples if example.split == split)
-        results = ((restore(degraded), target) for degraded, target in pairs)
+        pictures = (read_pair(pair) for pair in pairs if pair.split == split)
+        results = ((restore(degraded), target) for degraded, target in pictures)
         cells.append("{:.2f} / {:.3f}".format(*np.mean([(psnr(*each), ssim(*each)) for each in results], axis=0)))
     return " | ".join(cells)
 
@@ -68,16 +66,16 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
         for dataset, name, seconds, seed in product(options.data, options.models, options.seconds, options.seeds):
-            examples = load(dataset, folder / "panels")
+            pairs = load(dataset, folder / "panels")
             if name == "unprocessed":
-                print(f"| {dataset} | {name} | | | | {scores(lambda pixels: pixels, examples)} |", flush=True)
+                print(f"| {dataset} | {name} | | | | {scores(lambda pixels: pixels, pairs)} |", flush=True)
                 continue
             model, start = create_model(name, seed), time.perf_counter()
-            pairs = TrainingSet([example for example in examples if example.split == "train"], seed, Runner())
-            steps = train(model, pairs, Budget(options.steps) if options.steps else Budget(1, seconds)).steps
+            training = TrainingSet([pair for pair in pairs if pair.split == "train"], seed, Runner())
+            steps = train(model, training, Budget(options.steps) if options.steps else Budget(1, seconds)).steps
             taken = time.perf_counter() - start
             save_model(model, name, folder / f"{dataset}-{name}-{seconds:g}-{seed}.safetensors")
-            row = f"| {dataset} | {name} | {seed} | {taken:.1f} s | {steps} | {scores(model.restore, examples)} |"
+            row = f"| {dataset} | {name} | {seed} | {taken:.1f} s | {steps} | {scores(model.restore, pairs)} |"
             print(row, flush=True)
 
 

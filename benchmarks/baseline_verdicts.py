@@ -9,29 +9,31 @@ from pathlib import Path
 import numpy as np
 
 from baseline import DATASETS, load
+from twinshot.baseline.pairs import read_pair
 from twinshot.baseline.validation import validate
+from twinshot.core.pairs import PairTable
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import BaselineRecipe
 
 
-def shuffled(examples, rng):
+def shuffled(pairs, rng):
     """Within each split and size, every pair gets another's target."""
     groups = {}
-    for index in rng.permutation(len(examples)):
-        example = examples[index]
-        groups.setdefault((example.split, example.read()[1].shape), []).append(example)
+    for index in rng.permutation(len(pairs)):
+        pair = pairs[index]
+        groups.setdefault((pair.split, read_pair(pair)[1].shape), []).append(pair)
     return [
-        replace(example, target=other.target)
+        replace(pair, target=other.target)
         for group in groups.values()
-        for example, other in zip(group, group[1:] + group[:1], strict=True)
-        if other is not example
+        for pair, other in zip(group, group[1:] + group[:1], strict=True)
+        if other is not pair
     ]
 
 
 KINDS = {
-    "sound": lambda examples, rng: examples,
+    "sound": lambda pairs, rng: pairs,
     "shuffled": shuffled,
-    "equal": lambda examples, rng: [replace(example, target=example.input) for example in examples],
+    "equal": lambda pairs, rng: [replace(pair, target=pair.input) for pair in pairs],
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -46,12 +48,11 @@ options = parser.parse_args()
 print("| Data | Pairs | Seed | Verdict | The four leads | Suspects |\n|---|---|--:|---|---|---|")
 with tempfile.TemporaryDirectory() as folder:
     for dataset, kind, seed in product(options.data, options.kinds, options.seeds):
-        rng, examples = np.random.default_rng(seed), load(dataset, (options.keep or Path(folder)) / "panels")
-        training = [examples[index] for index in rng.permutation(len(examples)) if examples[index].split == "train"]
-        examples = training[: options.training_pairs] + [example for example in examples if example.split == "val"]
-        (track,) = validate(
-            KINDS[kind](examples, rng), Path(folder), BaselineRecipe(options.steps, seed), Runner()
-        ).tracks
+        rng, pairs = np.random.default_rng(seed), load(dataset, (options.keep or Path(folder)) / "panels")
+        training = [pairs[index] for index in rng.permutation(len(pairs)) if pairs[index].split == "train"]
+        pairs = training[: options.training_pairs] + [pair for pair in pairs if pair.split == "val"]
+        table = PairTable("table", Path(folder), KINDS[kind](pairs, rng))
+        (track,) = validate(table, Path(folder), BaselineRecipe(options.steps, seed), Runner()).tracks
         leads = ", ".join(f"{margin.mean:+.2f}" for margin in track.margins)
         suspects = " ".join(suspect.id for suspect in track.suspects)
         print(f"| {dataset} | {kind} | {seed} | {track.verdict} | {leads} | {suspects} |", flush=True)

@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twinshot.baselines import train_baseline
+    from twinshot.baselines import restore, train_baseline
     from twinshot.challenge.measuring import Measures
     from twinshot.challenges import leaderboard, opinions, score, study
     from twinshot.core.errors import TwinshotError
     from twinshot.core.recipe import Recipe, load_recipe
-    from twinshot.dataset.pair_patches import PairPatches
+    from twinshot.dataset.training.patches import PairPatches
     from twinshot.datasets import build, demo, find_pairs, qa, verify
     from twinshot.exports import diff, export
-    from twinshot.pictures import align, develop, find_charts, restore
+    from twinshot.pictures import align, develop, find_charts
     from twinshot.recording import capture_field, capture_monitor, doctor, simulate
 
 __all__ = [
@@ -46,15 +46,15 @@ __all__ = [
     "verify",
 ]
 _MODULES = {
-    "baselines": ("train_baseline",),
+    "baselines": ("restore", "train_baseline"),
     "challenge.measuring": ("Measures",),
     "challenges": ("leaderboard", "opinions", "score", "study"),
     "core.errors": ("TwinshotError",),
     "core.recipe": ("Recipe", "load_recipe"),
-    "dataset.pair_patches": ("PairPatches",),
+    "dataset.training.patches": ("PairPatches",),
     "datasets": ("build", "demo", "find_pairs", "qa", "verify"),
     "exports": ("diff", "export"),
-    "pictures": ("align", "develop", "find_charts", "restore"),
+    "pictures": ("align", "develop", "find_charts"),
     "recording": ("capture_field", "capture_monitor", "doctor", "simulate"),
 }
 

@@ -1,4 +1,4 @@
-"""The API for training a baseline."""
+"""The API for training a baseline, and for restoring pictures with it."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from twinshot.baseline.names import REFERENCE
+from twinshot.baseline.registry import REFERENCE, ModelChoice
 from twinshot.core.captures import preset_for
 from twinshot.core.errors import TwinshotError
 from twinshot.core.progress import Progress, Runner, silent
-from twinshot.core.recipe import Recipe, load_recipe
+from twinshot.core.recipe import Encoding, Recipe, load_recipe
 
 if TYPE_CHECKING:
-    from twinshot.baseline.model import Choice
+    import numpy as np
+
     from twinshot.baseline.scores import Scores
 
 
@@ -21,7 +22,7 @@ def train_baseline(
     source: str | Path,
     out: str | Path,
     *,
-    model: Choice = REFERENCE,
+    model: ModelChoice = REFERENCE,
     steps: int | None = None,
     seconds: float | None = None,
     seed: int | None = None,
@@ -31,17 +32,63 @@ def train_baseline(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Scores:
-    """Train a model on each track of `source` as it is, and write its weights, scores and report to `out`.
+    """Train a model on each track of a source as it is. An interrupted call goes on when it is made again.
 
-    `model` is a name, "module:factory", or a function that returns a `torch.nn.Module`. `steps` and `seed` overrule
-    the recipe's, and `seconds` replaces the steps. An interrupted call goes on when it is made again.
+    Args:
+        source: A release, a folder of pairs or a table. No pair is left out.
+        out: The folder for the weights, scores.json and report.html.
+        model: A model's name, "module:factory", or a function that returns a `torch.nn.Module`.
+        steps: The length of each track's training. By default, the recipe's.
+        seconds: A time for each track, in place of `steps`.
+        seed: By default, the recipe's.
+        start_from: Weights of the same model to begin with.
+        device: "cpu", "cuda", "cuda:N" or "mps". By default, the best that is present.
+        recipe: A preset's name, a TOML file or a `Recipe`.
+        workers: The number of threads that read and score pairs. By default, one for each core.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    >>> scores = twinshot.train_baseline(release, "trained", model="wiener")
+    >>> sorted(set(scores.to_dataframe().method))
+    ['baseline', 'control', 'unprocessed']
     """
-    from twinshot.baseline.validation import Plan
-    from twinshot.dataset.training import train_on_source
+    from twinshot.baseline.validation import TrainingOptions
+    from twinshot.dataset.training.source import train_on_source
 
     if seconds is not None and (steps is not None or not 0 < seconds < math.inf):
         raise TwinshotError(f"The time to train is {seconds} s. Give a finite time above 0 or steps, and not both.")
     changes = {f"baseline.{key}": value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
-    plan = Plan(model, seconds, device, Path(start_from) if start_from else None)
+    options = TrainingOptions(model, seconds, device, Path(start_from) if start_from else None)
     loaded = load_recipe(recipe or preset_for(source), changes)
-    return train_on_source(Path(source), Path(out), loaded, Runner(workers, progress), plan)
+    return train_on_source(Path(source), Path(out), loaded, Runner(workers, progress), options)
+
+
+def restore(
+    weights: str | Path,
+    picture: str | Path | np.ndarray,
+    *,
+    track: str | None = None,
+    model: ModelChoice | None = None,
+    device: str | None = None,
+    encoding: Encoding | None = None,
+) -> np.ndarray:
+    """Restore a picture. The result has the picture's depth and encoding; weights for super-resolution enlarge it.
+
+    Args:
+        weights: A release, a folder from `train_baseline`, or a weights file.
+        picture: A file, or (height, width, 3) RGB pixels of uint8 or uint16.
+        track: Chooses among the weights in a folder.
+        model: Needed only for a model of your own.
+        device: As for `train_baseline`.
+        encoding: "srgb" or "linear": what the picture holds. By default, what its release, export or capture says,
+            or else the encoding that the weights were trained on. The picture is converted for the model if needed.
+
+    >>> _ = twinshot.train_baseline(release, "wiener", model="wiener")
+    >>> twinshot.restore("wiener", pairs / "01_hazy.png").dtype
+    dtype('uint8')
+    """
+    from twinshot.dataset.training.restoring import open_baseline, restore_picture
+
+    if encoding not in (None, "srgb", "linear"):
+        raise TwinshotError(f"There is no encoding {encoding!r}. Choose from srgb, linear.")
+    restorer = open_baseline(Path(weights), track, model, device)
+    return restore_picture(restorer, Path(picture) if isinstance(picture, str) else picture, encoding).pixels

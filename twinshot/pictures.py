@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -20,9 +20,6 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.png_output import PngOutput
 from twinshot.core.recipe import Recipe, load_recipe
 from twinshot.core.workers import parallel_map
-
-if TYPE_CHECKING:
-    from twinshot.baseline.model import Choice
 
 Picture = str | Path | np.ndarray
 Corners = Sequence[tuple[float, float]]
@@ -105,23 +102,6 @@ def align(target: Picture, degraded: Picture) -> Registration | None:
     """The homography from the target's pixels to the degraded picture's; `None` if they cannot be registered."""
     each = map if isinstance(target, np.ndarray) else parallel_map
     return register(*each(_pixels, (target, degraded)))
-
-
-def restore(
-    weights: str | Path,
-    picture: Picture,
-    *,
-    track: str | None = None,
-    model: "Choice | None" = None,
-    device: str | None = None,
-) -> np.ndarray:
-    """Restore a picture with a baseline, given its weights file or the folder that holds it.
-
-    `track` chooses among a folder's weights. `model` is needed only for a model of your own.
-    """
-    from twinshot.baseline.model import load_model
-
-    return load_model(Path(weights), track=track, choice=model, device=device).restore(_pixels(picture))
 
 
 def _calibrator(recipe: str | Path | Recipe | None) -> Calibrator:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from twinshot.baseline.deconvolution import KERNEL_SIDE, deconvolve, wiener_kernel
+from twinshot.baseline.pairs import TrainingSet
 from twinshot.baseline.restorer import Restorer
-from twinshot.baseline.stream import TrainingSet
-from twinshot.baseline.tiles import Box, View, to_planes, with_margin
+from twinshot.baseline.tiles import Crop, CropRestorer, to_planes, with_margin
 from twinshot.core.images import shrink
 
 # He, Sun and Tang (2011), for pictures of about 600×400.
@@ -23,7 +23,8 @@ _GUIDE_RADIUS, _GUIDE_EPSILON = 30, 1e-3
 class DarkChannelPrior(Restorer):
     """Clear outdoor patches are nearly black in some channel, so what that channel holds is haze."""
 
-    def view(self, degraded: np.ndarray) -> View:
+    def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:
+        """Estimate the airlight and the transmission from the whole picture."""
         small = to_planes(shrink(degraded, _WORKING_SIDE))
         colours = small.reshape(3, -1)
         haziest = np.argsort(_dark_channel(small), axis=None)[-max(int(_HAZIEST_SHARE * colours.shape[1]), 1) :]
@@ -31,9 +32,9 @@ class DarkChannelPrior(Restorer):
         rough = 1 - _HAZE_REMOVED * _dark_channel(small / airlight)
         slope, offset = (cv2.resize(term, degraded.shape[1::-1]) for term in _guided_filter(small.mean(axis=0), rough))
 
-        def part(box: Box) -> np.ndarray:
-            planes = to_planes(degraded[box])
-            transmission = (slope[box] * planes.mean(axis=0) + offset[box]).clip(_LEAST_TRANSMISSION, 1)
+        def part(crop: Crop) -> np.ndarray:
+            planes = to_planes(degraded[crop])
+            transmission = (slope[crop] * planes.mean(axis=0) + offset[crop]).clip(_LEAST_TRANSMISSION, 1)
             return (planes - airlight) / transmission + airlight
 
         return part
@@ -65,6 +66,7 @@ class Wiener(Restorer):
         self.register_buffer("kernels", torch.zeros(3, KERNEL_SIDE, KERNEL_SIDE))
 
     def fit(self, pairs: TrainingSet) -> None:
+        """Measure the gains and the filters on a sample of the pairs."""
         planes = [(to_planes(degraded), to_planes(target)) for degraded, target in pairs.sample()]
         for channel in range(3):
             seen, wanted = np.mean([[whole[channel].mean() for whole in pair] for pair in planes], axis=0)
@@ -72,11 +74,12 @@ class Wiener(Restorer):
             kernel = wiener_kernel((gain * degraded[channel], target[channel]) for degraded, target in planes)
             self.kernels[channel] = torch.from_numpy(kernel)
 
-    def view(self, degraded: np.ndarray) -> View:
+    def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:
+        """Filter each part with a margin, so that parts join exactly."""
         kernels = (self.gains[:, None, None] * self.kernels).cpu().numpy()
 
-        def part(box: Box) -> np.ndarray:
-            outer, inner = with_margin(box, KERNEL_SIDE // 2, degraded.shape)
+        def part(crop: Crop) -> np.ndarray:
+            outer, inner = with_margin(crop, KERNEL_SIDE // 2, degraded.shape)
             return np.stack(list(map(deconvolve, to_planes(degraded[outer]), kernels)))[:, *inner]
 
         return part

@@ -71,6 +71,8 @@ class _LowResolution(nn.Module):
 
 
 class DAGF(nn.Module):
+    """A network at low resolution, whose result a guided filter brings to full size."""
+
     channels_last, batch_size, restore_in_patches = True, 2, True
 
     def __init__(self) -> None:
@@ -80,6 +82,8 @@ class DAGF(nn.Module):
         self.slope = nn.Sequential(_layer(6, 32, 1), _layer(32, 32, 1), nn.Conv2d(32, 3, 1))
 
     def forward(self, picture: Tensor) -> Tensor:
+        """Restore (N, 3, H, W) RGB with white at 1."""
+
         def mean(values: Tensor) -> Tensor:
             return functional.avg_pool2d(values, 3, 1, 1, count_include_pad=False)
 

@@ -42,6 +42,8 @@ def _join(batch: Tensor, axis: int) -> Tensor:
 
 
 class DMPHN(nn.Module):
+    """Three encoders and decoders, on quarters, halves and the whole picture."""
+
     channels_last, batch_size, learning_rate = True, 2, 3e-4
 
     def __init__(self) -> None:
@@ -50,6 +52,7 @@ class DMPHN(nn.Module):
         self.decode_quarters, self.decode_halves, self.decode_whole = (_decoder() for _ in range(3))
 
     def forward(self, picture: Tensor) -> Tensor:
+        """Restore (N, 3, H, W) RGB with white at 1."""
         whole = picture - 0.5
         halves = _cut(whole, _DOWN)
         features = _join(self.encode_quarters(_cut(halves, _ACROSS)), _ACROSS)

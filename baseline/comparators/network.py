@@ -5,10 +5,10 @@ import torch
 from torch import Tensor, nn
 
 from twinshot.baseline.devices import mixed_precision
-from twinshot.baseline.patches import Patches
-from twinshot.baseline.restorer import Moment, Restorer, Stage, padded
-from twinshot.baseline.stream import TrainingSet
-from twinshot.baseline.tiles import Box, View, stitch, to_planes, with_margin
+from twinshot.baseline.pairs import TrainingSet
+from twinshot.baseline.patches import PatchSampler
+from twinshot.baseline.restorer import Restorer, Stage, Step, padded
+from twinshot.baseline.tiles import Crop, CropRestorer, stitch, to_planes, with_margin
 from twinshot.core.errors import TwinshotError
 
 _MULTIPLE = 32
@@ -25,6 +25,7 @@ class PatchNetwork(Restorer):
         self.name, self.network = name, network
 
     def forward(self, batch: Tensor) -> Tensor:
+        """Run the network on (N, 3, H, W) of any size. A network that breaks the contract raises `TwinshotError`."""
         whole = padded(batch, _MULTIPLE).contiguous(memory_format=self._layout)
         contract = "It must map float RGB of shape (N, 3, H, W), with sides that divide by 32, to the same shape."
         try:
@@ -43,27 +44,30 @@ class PatchNetwork(Restorer):
         return torch.channels_last if getattr(self.network, "channels_last", False) else torch.contiguous_format
 
     def stages(self, pairs: TrainingSet) -> list[Stage]:
+        """One stage, or none if the network has nothing to learn."""
         if not (weights := [parameter for parameter in self.parameters() if parameter.requires_grad]):
             return []
         self.network.to(memory_format=self._layout)  # type: ignore[call-overload]
-        patches = Patches(pairs)
+        patches = PatchSampler(pairs)
         count, side = getattr(self.network, "batch_size", 4), self._side
 
-        def errors(moment: Moment) -> tuple[Tensor, Tensor]:
-            degraded, target = patches.batch(moment.step, moment.rng, count, side, self.device)
+        def errors(step: Step) -> tuple[Tensor, Tensor]:
+            degraded, target = patches.batch(step.number, step.rng, count, side, self.device)
             difference = self(degraded) - target
             return difference.abs().mean(), difference.square().mean()
 
         adam = torch.optim.Adam(weights, getattr(self.network, "learning_rate", 1e-3), betas=(0.9, 0.98), fused=True)
         return [Stage("network", 1, self.network, [adam], patches.stream, errors)]
 
-    def view(self, degraded: np.ndarray) -> View:
-        def at_once(box: Box) -> np.ndarray:
-            outer, inner = with_margin(box, _MARGIN, degraded.shape)
+    def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:
+        """Restore each part at once, or in patches if the network asks for that."""
+
+        def at_once(crop: Crop) -> np.ndarray:
+            outer, inner = with_margin(crop, _MARGIN, degraded.shape)
             return self._planes(degraded[outer])[:, *inner]
 
-        def in_patches(box: Box) -> np.ndarray:
-            part, tile_side = degraded[box], max(self._side - _MARGIN, 2 * _MARGIN)
+        def in_patches(crop: Crop) -> np.ndarray:
+            part, tile_side = degraded[crop], max(self._side - _MARGIN, 2 * _MARGIN)
             return to_planes(stitch(lambda patch: self._planes(part[patch]), part, _MARGIN, tile_side))
 
         # A network that pools over all it sees can fail on a picture much larger than those it learned on.

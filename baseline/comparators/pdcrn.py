@@ -19,6 +19,7 @@ def haar(picture: Tensor) -> Tensor:
 
 
 def inverse_haar(bands: Tensor) -> Tensor:
+    """The inverse of `haar`."""
     return functional.conv_transpose2d(bands, _HAAR.to(bands), stride=2, groups=3)
 
 
@@ -40,6 +41,8 @@ class _Pyramid(nn.Module):
 
 
 class PDCRN(nn.Module):
+    """An encoder and a decoder on wavelet bands, with pyramids of dilated convolutions."""
+
     channels_last = True
 
     def __init__(self) -> None:
@@ -64,4 +67,5 @@ class PDCRN(nn.Module):
         )
 
     def forward(self, picture: Tensor) -> Tensor:
+        """Restore (N, 3, H, W) RGB with white at 1."""
         return picture + inverse_haar(self.body(haar(picture - 0.5)))

@@ -16,6 +16,8 @@ def _block(inputs: int, outputs: int) -> nn.Module:
 
 
 class UNet(nn.Module):
+    """Four levels of 16 to 128 channels."""
+
     channels_last = True
 
     def __init__(self) -> None:
@@ -27,6 +29,7 @@ class UNet(nn.Module):
         self.last = nn.Conv2d(_WIDTHS[0], 3, 1)
 
     def forward(self, picture: Tensor) -> Tensor:
+        """Restore (N, 3, H, W) RGB with white at 1."""
         skips: list[Tensor] = []
         for block in self.down:
             skips.append(block(functional.max_pool2d(skips[-1], 2) if skips else picture - 0.5))

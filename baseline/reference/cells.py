@@ -21,7 +21,7 @@ _SMALLEST_CELL_PX = 4
 _SAMPLES = 8  # At most, along each side of a cell.
 
 
-class Side(NamedTuple):
+class CellStatistics(NamedTuple):
     """One picture's terms. Each is (..., 3, rows, columns); the last three are mean products of its bands."""
 
     mean: Tensor
@@ -31,7 +31,7 @@ class Side(NamedTuple):
     rest_rest: Tensor
 
 
-class Crossed(NamedTuple):
+class CrossProducts(NamedTuple):
     """Mean products of a band of the input with one of the target."""
 
     fine_fine: Tensor
@@ -41,14 +41,16 @@ class Crossed(NamedTuple):
 
 
 class Correction(NamedTuple):
+    """What the coarse network predicts for each cell: a new mean, and a gain for each band of detail."""
+
     mean: Tensor
     fine_gain: Tensor
     rest_gain: Tensor
 
 
-def split_terms(summary: Tensor) -> tuple[Side, Side, Crossed]:
+def split_terms(summary: Tensor) -> tuple[CellStatistics, CellStatistics, CrossProducts]:
     """The input's, the target's and those of both."""
-    return Side(*summary[:5]), Side(*summary[5:10]), Crossed(*summary[10:])
+    return CellStatistics(*summary[:5]), CellStatistics(*summary[5:10]), CrossProducts(*summary[10:])
 
 
 def summarise(pictures: Sequence[Iterable[np.ndarray]], grids: Sequence[int] = (GRID,)) -> list[Tensor]:

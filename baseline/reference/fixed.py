@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from twinshot.baseline.deconvolution import KERNEL_SIDE, deconvolve, wiener_kernel
-from twinshot.baseline.examples import PixelPair
+from twinshot.baseline.pairs import PixelPair
 from twinshot.core.images import shrink
 from twinshot.core.workers import parallel_map
 
@@ -25,6 +25,8 @@ _MAX_UNEXPLAINED = 0.1  # Of the targets' variance. Real haze leaves far more.
 
 
 class FixedCorrection(nn.Module):
+    """Colour mixing, veil, shading, stripes and a Wiener filter, for each channel."""
+
     scale: Tensor
     """From the targets' values, with white at 1, to those that the networks work on."""
     applies: Tensor
@@ -55,6 +57,7 @@ class FixedCorrection(nn.Module):
             self.register_buffer(name, value)
 
     def target_planes(self, target: np.ndarray) -> Iterator[np.ndarray]:
+        """A target's channels as (height, width) float32, in the scale of `planes`."""
         return (_plane(target, channel, float(self.scale)) for channel in range(3))
 
     def planes(self, degraded: np.ndarray) -> Iterator[np.ndarray]:
@@ -80,6 +83,7 @@ class FixedCorrection(nn.Module):
         return deconvolve(plane, self.kernels[channel].cpu().numpy())
 
     def fit(self, pairs: Sequence[PixelPair]) -> None:
+        """Fit every term by least squares, and measure the error that is left."""
         terms = np.stack(list(parallel_map(lambda pair: _terms(pair[0]), pairs)), 1)
         wanted = np.stack([_small(target) for _, target in pairs]).transpose(3, 0, 1, 2)
         self.scale.fill_(_LEVEL / max(float(wanted.mean()), 1e-3))

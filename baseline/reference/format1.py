@@ -11,10 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from twinshot.baseline.reference.coarse import positions
-from twinshot.baseline.reference.layers import enlarged
+from twinshot.baseline.reference.networks import enlarged, positions
 from twinshot.baseline.restorer import Restorer
-from twinshot.baseline.tiles import View, to_planes
+from twinshot.baseline.tiles import CropRestorer, to_planes
 
 _WIDTHS = (24, 40, 64, 80)
 _GRID = 100
@@ -29,6 +28,8 @@ def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
 
 
 class Format1Model(Restorer):
+    """The reference model of twinshot's first releases."""
+
     def __init__(self) -> None:
         super().__init__()
         steps = list(pairwise(_WIDTHS))
@@ -57,7 +58,8 @@ class Format1Model(Restorer):
         return torch.stack([means * gain.sqrt() + shift / 2, gain * (1 + across), gain * (1 + down), gain], 1)
 
     @torch.no_grad()
-    def view(self, degraded: np.ndarray) -> View:
+    def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:
+        """Restore the whole picture at once."""
         cells = torch.from_numpy(_summarise(degraded))
         position = positions(*cells.shape[2:]).expand(2, -1, -1, -1)
         straight, mirrored = self(torch.stack([cells, cells.flip(-1)]).to(self.device), position.to(self.device)).cpu()
@@ -69,7 +71,7 @@ class Format1Model(Restorer):
                 band = cv2.filter2D(plane, -1, kernel, borderType=cv2.BORDER_REPLICATE)
                 result += cv2.resize(gain - rest, size) * band
             plane[:] = result
-        return lambda box: planes[:, *box]
+        return lambda crop: planes[:, *crop]
 
 
 def _summarise(pixels: np.ndarray) -> np.ndarray:

@@ -9,17 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from twinshot.baseline.examples import PixelPair
-from twinshot.baseline.patches import Patches
-from twinshot.baseline.reference.cells import Correction, Side, apply_correction, squared_errors, summarise
-from twinshot.baseline.reference.coarse import CoarseNetwork
-from twinshot.baseline.reference.fine import MARGIN, FineNetwork
+from twinshot.baseline.pairs import PairStream, PixelPair, TrainingSet
+from twinshot.baseline.patches import PatchSampler
+from twinshot.baseline.reference.cells import CellStatistics, Correction, apply_correction, squared_errors, summarise
 from twinshot.baseline.reference.fixed import FixedCorrection
+from twinshot.baseline.reference.networks import MARGIN, CoarseNetwork, FineNetwork
 from twinshot.baseline.reference.optimiser import optimisers_for
-from twinshot.baseline.reference.variations import GRIDS, Summarised, varied_batch
-from twinshot.baseline.restorer import Budget, Moment, Restorer, Stage
-from twinshot.baseline.stream import Stream, TrainingSet
-from twinshot.baseline.tiles import Box, View, with_margin
+from twinshot.baseline.reference.variations import GRIDS, PairSummary, varied_batch
+from twinshot.baseline.restorer import Budget, Restorer, Stage, Step
+from twinshot.baseline.tiles import Crop, CropRestorer, with_margin
 
 _SUMMARIES_HELD = 200  # About 4 MB each.
 _COARSE_SHARES = (0.15, 0.8)
@@ -28,6 +26,8 @@ _PATCHES, _PATCH_SIDE = 16, 64
 
 
 class ReferenceModel(Restorer):
+    """The model that validates a release."""
+
     def __init__(self) -> None:
         super().__init__()
         self.fixed, self.coarse, self.fine = FixedCorrection(), nn.ModuleList([CoarseNetwork()]), FineNetwork()
@@ -43,6 +43,7 @@ class ReferenceModel(Restorer):
         self._grow_to(int(budget.seconds // _MEMBER_SECONDS) if budget.seconds else budget.steps // _MEMBER_STEPS)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
+        """Load weights, with as many coarse networks as they hold."""
         self._grow_to(len({name.split(".")[1] for name in state_dict if name.startswith("coarse.")}))
         return super().load_state_dict(state_dict, strict, assign)
 
@@ -61,11 +62,13 @@ class ReferenceModel(Restorer):
         return float(self.fixed.error.clamp(1e-3, 0.06))
 
     def fit(self, pairs: TrainingSet) -> None:
+        """Fit the fixed correction."""
         self.fixed.fit(pairs.sample())
 
     def stages(self, pairs: TrainingSet) -> list[Stage]:
-        summaries = Stream(pairs, self._summarised, _SUMMARIES_HELD)
-        patches = Patches(pairs, lambda degraded: torch.from_numpy(self._draft(degraded)).half())
+        """Each coarse network, and then the fine one."""
+        summaries = PairStream(pairs, self._summarised, _SUMMARIES_HELD)
+        patches = PatchSampler(pairs, lambda degraded: torch.from_numpy(self._draft(degraded)).half())
         share, errors = self._coarse_share / len(self.coarse), partial(self._coarse_errors, summaries)
         stages = [
             Stage("coarse network", share, member, optimisers_for(member, 0.015), summaries, partial(errors, member))
@@ -75,18 +78,20 @@ class ReferenceModel(Restorer):
         optimisers, errors = optimisers_for(self.fine, 0.025), partial(self._fine_errors, patches)
         return [*stages, Stage("fine network", 1 - self._coarse_share, self.fine, optimisers, patches.stream, errors)]
 
-    def _summarised(self, pair: PixelPair, rng: np.random.Generator) -> Summarised:
-        return Summarised(summarise([self.fixed.planes(pair[0]), self.fixed.target_planes(pair[1])], GRIDS))
+    def _summarised(self, pair: PixelPair, rng: np.random.Generator) -> PairSummary:
+        return PairSummary(summarise([self.fixed.planes(pair[0]), self.fixed.target_planes(pair[1])], GRIDS))
 
-    def _coarse_errors(self, summaries: Stream[Summarised], member: nn.Module, moment: Moment) -> tuple[Tensor, Tensor]:
-        batch = varied_batch(summaries.at(moment.step), moment, simulate=not self.fixed.applies)
+    def _coarse_errors(
+        self, summaries: PairStream[PairSummary], member: nn.Module, step: Step
+    ) -> tuple[Tensor, Tensor]:
+        batch = varied_batch(summaries.at(step.number), step, simulate=not self.fixed.applies)
         cells, position = (part.to(self.device) for part in batch)
-        errors = squared_errors(cells, member(Side(*cells[:5]), position, self._reach)).mean(1)
+        errors = squared_errors(cells, member(CellStatistics(*cells[:5]), position, self._reach)).mean(1)
         # The root keeps cells that nothing could restore, such as solid haze, from ruling the loss.
         return (errors + 1e-5).sqrt().mean(), errors.mean() / self.fixed.scale**2
 
-    def _fine_errors(self, patches: Patches, moment: Moment) -> tuple[Tensor, Tensor]:
-        draft, target = patches.batch(moment.step, moment.rng, _PATCHES, _PATCH_SIDE, self.device)
+    def _fine_errors(self, patches: PatchSampler, step: Step) -> tuple[Tensor, Tensor]:
+        draft, target = patches.batch(step.number, step.rng, _PATCHES, _PATCH_SIDE, self.device)
         errors = (self.fine(draft, self._unit) / self.fixed.scale - target).square().mean((1, 2, 3))
         return (errors + 1e-10).sqrt().mean() * self.fixed.scale / self._unit, errors.mean()
 
@@ -103,12 +108,13 @@ class ReferenceModel(Restorer):
             cv2.resize(correction.rest_gain.mean(0).log().numpy(), degraded.shape[1::-1], dst=draft[3])
         return draft
 
-    def view(self, degraded: np.ndarray) -> View:
+    def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:
+        """Apply the fixed and the coarse correction. The fine network runs on each part."""
         draft = torch.from_numpy(self._draft(degraded))
 
         @torch.no_grad()
-        def part(box: Box) -> np.ndarray:
-            outer, inner = with_margin(box, MARGIN, degraded.shape)
+        def part(crop: Crop) -> np.ndarray:
+            outer, inner = with_margin(crop, MARGIN, degraded.shape)
             refined = self.fine(draft[None, :, *outer].to(self.device), self._unit)
             return (refined[0, :, *inner] / self.fixed.scale).cpu().numpy()
 

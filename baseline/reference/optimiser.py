@@ -35,6 +35,7 @@ class Muon(Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        """Update each kernel from its gradient."""
         (group,) = self.param_groups
         for kernel in group["params"]:
             if "momentum" not in self.state[kernel]:

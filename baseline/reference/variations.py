@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from twinshot.baseline.reference.cells import GRID, Crossed, Side, split_terms
-from twinshot.baseline.reference.coarse import positions
-from twinshot.baseline.restorer import Moment
+from twinshot.baseline.reference.cells import GRID, CellStatistics, CrossProducts, split_terms
+from twinshot.baseline.reference.networks import positions
+from twinshot.baseline.restorer import Step
 
 GRIDS = (GRID, GRID * 4 // 5, GRID * 4 // 3)
 """Each pair is summarised at three scales."""
@@ -20,20 +20,20 @@ _THINNED_SHARE = 0.3
 _DEGREES = torch.tensor([1, 1, 2, 2, 2, 1, 1, 2, 2, 2, 2, 2, 2, 2])[:, None, None, None]
 
 
-class Summarised:
-    """A training pair."""
+class PairSummary:
+    """A training pair's cell statistics at each of `GRIDS`, and its veil."""
 
     def __init__(self, scales: list[Tensor]) -> None:
         self.scales = [(summary, positions(*summary.shape[2:])) for summary in scales]
         self.veil = _veil_of(scales[0])
 
 
-def varied_batch(pairs: list[Summarised], moment: Moment, *, simulate: bool) -> tuple[Tensor, Tensor]:
+def varied_batch(pairs: list[PairSummary], step: Step, *, simulate: bool) -> tuple[Tensor, Tensor]:
     """Summaries as (terms, batch, 3, rows, columns), and their positions.
 
     With `simulate`, the first part of training also lays the degradation of one pair over the target of another.
     """
-    rng = moment.rng
+    rng = step.rng
     chosen = [pairs[index].scales[rng.integers(len(GRIDS))] for index in rng.integers(len(pairs), size=_BATCH)]
     veils = [pairs[index].veil for index in rng.integers(len(pairs), size=_BATCH)]
     wholes = [*veils, *(summary for summary, _ in chosen)]
@@ -47,7 +47,7 @@ def varied_batch(pairs: list[Summarised], moment: Moment, *, simulate: bool) -> 
     summaries, places = [], []
     for whole, veil in zip(chosen, veils, strict=True):
         summary, position = cropped(*whole)
-        if simulate and moment.done < _SIMULATED_UNTIL and rng.random() < _SIMULATED_SHARE:
+        if simulate and step.done < _SIMULATED_UNTIL and rng.random() < _SIMULATED_SHARE:
             summary = _veiled(_other_scene(summary, rng), cropped(veil)[0], math.exp(rng.normal(0, 0.3)))
         elif simulate and rng.random() < _THINNED_SHARE:
             summary = thinned(summary, rng.uniform(0.6, 1.1))
@@ -69,7 +69,7 @@ def thinned(summary: Tensor, share: float) -> Tensor:
     def product(own: Tensor, crossed: Tensor, targets: Tensor) -> Tensor:
         return share**2 * own + share * rest * crossed + rest**2 * targets
 
-    blend = Side(
+    blend = CellStatistics(
         share * seen.mean + rest * wanted.mean,
         share * seen.darkest + rest * wanted.darkest,
         product(seen.fine_fine, 2 * both.fine_fine, wanted.fine_fine).abs(),
@@ -100,7 +100,7 @@ def _veil_of(summary: Tensor) -> Tensor:
     return torch.stack(torch.broadcast_tensors(passed, fine_passed, fidelity, glow))
 
 
-def _other_scene(summary: Tensor, rng: np.random.Generator) -> Side:
+def _other_scene(summary: Tensor, rng: np.random.Generator) -> CellStatistics:
     """Its target, perhaps in other colours or on its side, so that the network must read a scene and not recall it."""
     if rng.random() < 0.3:
         summary = summary[:, torch.from_numpy(rng.permutation(3))]
@@ -109,13 +109,13 @@ def _other_scene(summary: Tensor, rng: np.random.Generator) -> Side:
     return split_terms(_exposed(summary, rng, 0.15, 0.06))[1]
 
 
-def _veiled(wanted: Side, veil: Tensor, clearer: float) -> Tensor:
+def _veiled(wanted: CellStatistics, veil: Tensor, clearer: float) -> Tensor:
     """The summary of a simulated pair, under a veil that passes `clearer` times the contrast that it really did."""
     # The fidelity is the correlation of the input's detail with the target's.
     measured, fine_measured, fidelity, glow = veil
     passed = (measured * clearer).clamp(max=1.2)
     fine_passed, glow = fine_measured * passed / measured, glow + (measured - passed) * wanted.mean.mean()
-    seen = Side(
+    seen = CellStatistics(
         passed * wanted.mean + glow,
         passed * wanted.darkest + glow,
         fine_passed**2 * wanted.fine_fine,
@@ -123,5 +123,7 @@ def _veiled(wanted: Side, veil: Tensor, clearer: float) -> Tensor:
         passed**2 / fidelity * wanted.rest_rest,
     )
     fine, rest = fine_passed * fidelity, passed * fidelity.sqrt()
-    both = Crossed(fine * wanted.fine_fine, fine * wanted.fine_rest, rest * wanted.fine_rest, rest * wanted.rest_rest)
+    both = CrossProducts(
+        fine * wanted.fine_fine, fine * wanted.fine_rest, rest * wanted.fine_rest, rest * wanted.rest_rest
+    )
     return torch.stack([*seen, *wanted, *both])

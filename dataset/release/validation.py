@@ -2,11 +2,12 @@
 
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
-from twinshot.baseline.examples import Example
 from twinshot.baseline.scores import Scores
 from twinshot.core.files import sha256, sha256_if_readable
 from twinshot.core.memo import recall, remember
+from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe
 from twinshot.core.versions import key_of
@@ -33,26 +34,26 @@ def validate_release(
     key = key_of(pairs, recipe.baseline, recipe.chart.handling, recipe.image.encoding, simulated)
     trained = recall(memo, key, _Trained)
     if trained is None or any(sha256_if_readable(folder / name) != digest for name, digest in trained.files.items()):
-        from twinshot.baseline.validation import Plan, validate  # PyTorch takes over a second to import.
+        from twinshot.baseline.validation import TrainingOptions, validate  # PyTorch is slow to import.
 
         shutil.rmtree(folder, ignore_errors=True)
-        plan = Plan(checkpoints=workspace.work / "checkpoints", simulated=simulated)
-        scores = validate(_examples(workspace, selection, recipe), folder, recipe.baseline, runner, plan)
+        staged, unscored = _staged(workspace, selection, recipe)
+        table = PairTable("release", workspace.staging, staged, encoding=recipe.image.encoding, simulated=simulated)
+        options = TrainingOptions(checkpoints=workspace.work / "checkpoints")
+        scores = validate(table, folder, recipe.baseline, runner, options, unscored=unscored)
         trained = remember(memo, key, _Trained(scores, {path.name: sha256(path) for path in folder.iterdir()}))
     shutil.copytree(folder, workspace.staging / "baseline")
     return trained.scores
 
 
-def _examples(workspace: Workspace, selection: Selection, recipe: Recipe) -> list[Example]:
-    examples = []
+def _staged(workspace: Workspace, selection: Selection, recipe: Recipe) -> tuple[list[Pair], dict[str, list[Path]]]:
+    pairs, unscored = [], {}
     for kept in selection.kept:
         pair = kept.member.pair
         degraded, target, chart = (
             workspace.staging / PAIR_FILES[name].format(split=kept.split, id=pair.id)
             for name in ("input", "target", "chart_mask")
         )
-        unscored = chart if recipe.chart.handling == "unscored" and chart.exists() else None
-        examples.append(
-            Example(pair.id, kept.scene, pair.track, kept.split, degraded, target, unscored, recipe.image.encoding)
-        )
-    return examples
+        unscored[pair.id] = [chart] if recipe.chart.handling == "unscored" and chart.exists() else []
+        pairs.append(Pair(pair.id, degraded, target, kept.scene, pair.track, kept.split))
+    return pairs, unscored

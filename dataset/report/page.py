@@ -100,6 +100,7 @@ def write_report(
     page = render_html(
         "report.html.jinja",
         "twinshot.dataset.report",
+        "twinshot.dataset.training",
         data=data,
         recipe=audit.recipe,
         scenes=len(audit.scenes),

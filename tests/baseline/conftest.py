@@ -1,23 +1,23 @@
 import pytest
 
-from twinshot.baseline.examples import Example
+from twinshot.core.pairs import Pair
 from twinshot.core.png import write_png
 
 from support import encoded
 
 
 @pytest.fixture
-def examples_from(tmp_path):
-    """Writes (input, target) pairs of linear light, and returns them as examples with these splits."""
+def pairs_from(tmp_path):
+    """Writes (input, target) pairs of linear light, and returns them as `Pair`s with these splits."""
 
     def write(pairs, splits=None, stored=encoded):
         folder = tmp_path / f"pairs-{len(list(tmp_path.glob('pairs-*')))}"
-        examples = []
+        written = []
         for number, (pair, split) in enumerate(zip(pairs, splits or ["train"] * len(pairs), strict=True)):
             paths = [folder / f"{number}_{role}.png" for role in ("hazy", "GT")]
             for path, light in zip(paths, pair, strict=True):
                 write_png(path, stored(light))
-            examples.append(Example(str(number), str(number), "", split, *paths))
-        return examples
+            written.append(Pair(str(number), *paths, str(number), "", split))
+        return written
 
     return write

@@ -134,7 +134,7 @@ def test_a_faulty_pair_is_named_before_training(source, tmp_path):
 def test_training_overwrites_nothing_of_anyone_elses(source, release, cli):
     before = snapshot(source), snapshot(release)
     for out in (source, source / "01_GT.png", release, release / "baseline"):
-        assert "Give a " in cli("baseline", "train", source, out, status=1).stderr
+        assert "give a " in cli("baseline", "train", source, out, status=1).stderr.lower()
     assert (snapshot(source), snapshot(release)) == before
     cli("baseline", "train", source, source / "out", "--steps", 1, "--seconds", 1, status=2)
 

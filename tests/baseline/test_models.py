@@ -9,13 +9,13 @@ from skimage import data, restoration
 
 from twinshot.baseline import tiles
 from twinshot.baseline.comparators.pdcrn import haar, inverse_haar
-from twinshot.baseline.model import create_model, load_model, save_model
-from twinshot.baseline.names import MODELS
+from twinshot.baseline.models import create_model, load_model, save_model
+from twinshot.baseline.pairs import TrainingSet, read_pair
 from twinshot.baseline.reference.cells import Correction, apply_correction, squared_errors, summarise
 from twinshot.baseline.reference.optimiser import orthogonalised
 from twinshot.baseline.reference.variations import thinned
+from twinshot.baseline.registry import MODELS
 from twinshot.baseline.restorer import Budget
-from twinshot.baseline.stream import TrainingSet
 from twinshot.baseline.tiles import squares, stitch, to_planes
 from twinshot.baseline.training import train
 from twinshot.calibration.panel.optics import poled
@@ -68,11 +68,11 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape):
     assert found == pytest.approx(0.92 * np.eye(min(shape)), abs=0.3)
 
 
-def test_a_panels_shading_veil_and_blur_are_undone_before_any_step(examples_from):
+def test_a_panels_shading_veil_and_blur_are_undone_before_any_step(pairs_from):
     def pair(seed):
         return poled().photograph(scene(seed), np.random.default_rng(seed)), scene(seed)
 
-    pairs = TrainingSet(examples_from([pair(seed) for seed in range(6)], stored=linear), 0, Runner())
+    pairs = TrainingSet(pairs_from([pair(seed) for seed in range(6)], stored=linear), 0, Runner())
     degraded, target = map(linear, pair(9))
     reference, wiener = create_model("reference"), create_model("wiener")
     for model in (reference, wiener):
@@ -81,7 +81,7 @@ def test_a_panels_shading_veil_and_blur_are_undone_before_any_step(examples_from
     assert [stage.name for stage in reference.stages(pairs)] == ["fine network"]
 
 
-def test_wiener_does_as_well_as_scikit_image_does_with_the_true_blur(examples_from):
+def test_wiener_does_as_well_as_scikit_image_does_with_the_true_blur(pairs_from):
     psf, rng = np.zeros((7, 7)), np.random.default_rng(0)
     psf[3, 3], psf[3, 6], psf[1, 3] = 0.6, 0.25, 0.15  # Lopsided, so that a turned kernel would show.
 
@@ -91,7 +91,7 @@ def test_wiener_does_as_well_as_scikit_image_does_with_the_true_blur(examples_fr
 
     pictures = [data.astronaut()[top:, left:] for top in (0, 256) for left in (0, 256)]
     model, (degraded, target) = create_model("wiener"), pair(data.astronaut()[128:, 128:].transpose(1, 0, 2))
-    model.fit(TrainingSet(examples_from(list(map(pair, pictures)), stored=linear), 0, Runner()))
+    model.fit(TrainingSet(pairs_from(list(map(pair, pictures)), stored=linear), 0, Runner()))
     theirs = [np.dstack([restoration.wiener(degraded[..., c], psf, k) for c in range(3)]) for k in (1e-3, 3e-3, 0.01)]
 
     def inside(pixels):
@@ -119,11 +119,11 @@ def test_comparators_have_their_published_sizes(name, millions):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_every_model_trains_and_restores_alike_from_its_file(name, examples_from, tmp_path):
-    examples = examples_from([(hazy(scene(seed))[:35, :45], scene(seed)[:35, :45]) for seed in range(2)])
-    model, (degraded, _) = create_model(name), examples[0].read()
+def test_every_model_trains_and_restores_alike_from_its_file(name, pairs_from, tmp_path):
+    pairs = pairs_from([(hazy(scene(seed))[:35, :45], scene(seed)[:35, :45]) for seed in range(2)])
+    model, (degraded, _) = create_model(name), read_pair(pairs[0])
     before = {key: value.clone() for key, value in model.named_parameters()}
-    train(model, TrainingSet(examples, 0, Runner()), Budget(4))
+    train(model, TrainingSet(pairs, 0, Runner()), Budget(4))
     assert not before or any(not value.equal(before[key]) for key, value in model.named_parameters())
     save_model(model, name, tmp_path / "weights.safetensors")
     restored = load_model(tmp_path).restore(degraded)
@@ -158,13 +158,13 @@ def test_a_network_that_asks_for_it_restores_in_patches():
 def test_tiles_that_disagree_fade_into_each_other():
     levels = iter([0.2, 0.8, 0.7, 0.1])
     like = np.zeros((900, 900, 3), np.uint8)
-    pixels = stitch(lambda box: np.full((3, *like[box].shape[:2]), next(levels), np.float32), like, 96).astype(int)
+    pixels = stitch(lambda crop: np.full((3, *like[crop].shape[:2]), next(levels), np.float32), like, 96).astype(int)
     assert (pixels.min(), pixels.max()) == (26, 204)
     assert max(np.abs(np.diff(pixels, axis=axis)).max() for axis in (0, 1)) <= 3
 
 
 @given(st.integers(32, 4000), st.integers(32, 4000), st.integers(0, 9))
 def test_squares_lie_inside_and_are_bounded(height, width, seed):
-    boxes = squares((height, width), np.random.default_rng(seed))
-    assert all(0 <= rows.start < rows.stop <= height and 0 <= at.start < at.stop <= width for rows, at in boxes)
-    assert sum((rows.stop - rows.start) * (at.stop - at.start) for rows, at in boxes) <= tiles.SAMPLED_PIXELS
+    crops = squares((height, width), np.random.default_rng(seed))
+    assert all(0 <= rows.start < rows.stop <= height and 0 <= at.start < at.stop <= width for rows, at in crops)
+    assert sum((rows.stop - rows.start) * (at.stop - at.start) for rows, at in crops) <= tiles.SAMPLED_PIXELS

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 from twinshot.baseline import devices, training
-from twinshot.baseline.model import create_model
+from twinshot.baseline.models import create_model
+from twinshot.baseline.pairs import PairStream, TrainingSet
 from twinshot.baseline.restorer import Budget
-from twinshot.baseline.stream import Stream, TrainingSet
 from twinshot.baseline.training import train
 from twinshot.core.errors import TwinshotError
 from twinshot.core.progress import Runner
@@ -17,9 +17,9 @@ from support import hazy, scene
 
 
 @pytest.fixture
-def pairs(examples_from):
-    examples = examples_from([(hazy(scene(seed, (128, 96)), seed), scene(seed, (128, 96))) for seed in range(7)])
-    return lambda seed=0: TrainingSet(examples, seed, Runner())
+def pairs(pairs_from):
+    written = pairs_from([(hazy(scene(seed, (128, 96)), seed), scene(seed, (128, 96))) for seed in range(7)])
+    return lambda seed=0: TrainingSet(written, seed, Runner())
 
 
 def with_dropout():
@@ -37,40 +37,40 @@ def test_an_interrupted_training_goes_on_to_the_same_weights(pairs, tmp_path, mo
             raise KeyboardInterrupt
 
     undisturbed, resumed, checkpoint = create_model(model), create_model(model, seed=1), tmp_path / "checkpoint"
-    place = train(undisturbed, pairs(), Budget(10))
+    state = train(undisturbed, pairs(), Budget(10))
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         train(create_model(model), pairs(), Budget(10), checkpoint, interrupt)
     # Its first weights differ, so it can only arrive there from the checkpoint.
-    assert train(resumed, pairs(), Budget(10), checkpoint) == place
+    assert train(resumed, pairs(), Budget(10), checkpoint) == state
     assert same(resumed, undisturbed)
 
 
 def test_a_damaged_checkpoint_costs_only_time_and_seeds_differ(pairs, tmp_path):
     (tmp_path / "checkpoint").write_bytes(b"cut off")
-    models, state = [create_model(with_dropout) for _ in range(3)], torch.get_rng_state()
+    models, random_state = [create_model(with_dropout) for _ in range(3)], torch.get_rng_state()
     for model, seed, checkpoint in zip(models, (0, 0, 1), (tmp_path / "checkpoint", None, None), strict=True):
         train(model, pairs(seed), Budget(3), checkpoint)
     assert same(models[0], models[1])
     assert not same(models[1], models[2])
-    assert torch.get_rng_state().equal(state)
+    assert torch.get_rng_state().equal(random_state)
 
 
 def test_a_time_budget_ends_by_the_clock_and_reaches_every_stage(pairs, monkeypatch):
     clock = itertools.count()
     monkeypatch.setattr(time, "perf_counter", lambda: next(clock))
-    place = train(create_model("reference"), pairs(), Budget(1000, seconds=20))
-    assert [name for name, _ in place.stage_ends] == ["coarse network", "fine network"]
-    assert 10 < place.steps < 20 <= next(clock) <= 25
+    state = train(create_model("reference"), pairs(), Budget(1000, seconds=20))
+    assert [name for name, _ in state.stage_ends] == ["coarse network", "fine network"]
+    assert 10 < state.steps < 20 <= next(clock) <= 25
 
 
 def test_a_stream_holds_few_pairs_and_comes_round_to_all(pairs):
     source = pairs()
-    stream = Stream(source, lambda pair, rng: pair[1].sum(), capacity=3)
+    stream = PairStream(source, lambda pair, rng: pair[1].sum(), capacity=3)
     windows = [stream.at(step) for step in range(60)]
     assert {len(window) for window in windows} == {3}
     assert len(set(itertools.chain(*windows))) == len(source.seen) == 7
-    assert Stream(pairs(), lambda pair, rng: pair[1].sum(), capacity=3).at(41) == windows[41]
+    assert PairStream(pairs(), lambda pair, rng: pair[1].sum(), capacity=3).at(41) == windows[41]
 
 
 def test_float32_trains_where_bfloat16_is_slow(pairs, monkeypatch):

@@ -1,14 +1,18 @@
 import json
+from dataclasses import astuple
 
 import cv2
 import numpy as np
 import pytest
+import torch
 from scipy import stats
 
 from twinshot.baseline.scores import PairScores, Quality
-from twinshot.baseline.validation import validate
-from twinshot.baseline.verdict import doubts, find_suspects, judge
+from twinshot.baseline.validation import TrainingOptions, validate
+from twinshot.baseline.verdict import doubts, find_suspects, measure_margins, reach_verdict
 from twinshot.calibration.panel.optics import poled
+from twinshot.core.pairs import PairTable
+from twinshot.core.png import write_png
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import BaselineRecipe
 from twinshot.core.transfer import from_light
@@ -27,12 +31,12 @@ def under_haze(seed):
 
 
 @pytest.fixture
-def trained(examples_from):
+def trained(pairs_from):
     def run(make_input, splits=SPLITS, steps=50, stored=encoded):
         """`make_input` gives the input for a scene's seed. Returns the scores and their folder."""
-        examples = examples_from([(make_input(seed), clear(seed)) for seed in range(len(splits))], splits, stored)
-        out = examples[0].input.parent / "baseline"
-        return validate(examples, out, BaselineRecipe(steps), Runner()), out
+        pairs = pairs_from([(make_input(seed), clear(seed)) for seed in range(len(splits))], splits, stored)
+        out = pairs[0].input.parent / "baseline"
+        return validate(PairTable("folders", out.parent, pairs), out, BaselineRecipe(steps), Runner()), out
 
     return run
 
@@ -66,6 +70,7 @@ def test_a_few_steps_give_a_verdict_on_linear_panel_pairs(trained, shift, verdic
 def test_a_mismatched_pair_is_a_suspect_unless_it_is_a_test_pair(trained):
     scores, _ = trained(lambda seed: under_haze(seed + 20 * (seed in (2, 9))))
     assert [(suspect.id, suspect.split) for suspect in scores.tracks[0].suspects] == [("2", "train")]
+    assert [pictures.id for pictures in scores.tracks[0].shown_suspects] == ["2"]
 
 
 def test_training_repeats_and_test_pairs_change_nothing(trained):
@@ -91,7 +96,7 @@ def scored(name, scene, psnr, unprocessed=10, split="val"):
 def test_intervals_are_scipys_paired_t_over_scenes():
     ours, theirs = np.random.default_rng(0).normal([[[14]], [[10]]], 2, (2, 5, 2))
     pairs = [scored(f"{s}-{v}", str(s), ours[s, v], theirs[s, v]) for s in range(5) for v in range(2)]
-    margin = judge(pairs)[0][0]
+    margin = measure_margins(pairs)[0]
     assert margin.scenes == 5
     assert margin.interval == pytest.approx(stats.ttest_rel(ours.mean(1), theirs.mean(1)).confidence_interval())
 
@@ -100,8 +105,9 @@ def test_intervals_are_scipys_paired_t_over_scenes():
     ("psnrs", "said"), [((15, 16), "too few for an interval"), ((9, 15, 20), "too few to be sure"), ((15, 16, 15), "")]
 )
 def test_too_few_scenes_are_said_to_be(psnrs, said):
-    margins, failures = judge([scored(str(n), str(n), psnr) for n, psnr in enumerate(psnrs)])
-    assert not failures
+    pairs = [scored(str(n), str(n), psnr) for n, psnr in enumerate(psnrs)]
+    margins = measure_margins(pairs)
+    assert reach_verdict(margins, pairs, is_reference=True) == ("passed", [])
     assert [said in doubt for doubt in doubts(margins)] == [True] * bool(said)
 
 
@@ -109,3 +115,41 @@ def test_suspects_are_far_below_their_own_split():
     training = [scored(f"t{n}", "", psnr, split="train") for n, psnr in enumerate((30, 31, 29, 30, 32, 27, 19))]
     others = [scored("v", "", 18), scored("hidden", "", 3, split="test")]
     assert [suspect.id for suspect in find_suspects(training + others)] == ["t6"]
+
+
+@pytest.mark.parametrize(
+    ("unprocessed", "is_reference", "verdict", "said"),
+    [
+        (Quality(20, 0.7, 0.8), False, "unvalidated", "says nothing against the data"),
+        (Quality(20, 0.7, 0.8), True, "failed", "Train for more steps"),
+        (Quality(9, 0.1, 0.01), False, "failed", "may be mismatched"),
+        (Quality(100, 1, 1), False, "failed", "may be the same pictures"),
+    ],
+)
+def test_the_data_is_blamed_only_for_what_its_inputs_show(unprocessed, is_reference, verdict, said):
+    methods = {"unprocessed": unprocessed, "control": Quality(10, 0.1, 0), "baseline": Quality(8, 0.1, 0.1)}
+    pairs = [PairScores("1", "1", "val", methods)]
+    found, reasons = reach_verdict(measure_margins(pairs), pairs, is_reference)
+    assert found == verdict
+    assert said in reasons[-1]
+
+
+def test_masked_regions_are_in_no_score(pairs_from, tmp_path):
+    def run(level, masks):
+        lights = [(under_haze(seed).copy(), clear(seed)) for seed in range(4)]
+        for light in (*lights[2], *lights[3]):
+            light[20:50, 30:70] = level * light[20:50, 30:70]
+        table = PairTable("folders", tmp_path, pairs_from(lights, ["train", "train", "val", "val"]))
+        options = TrainingOptions(torch.nn.Identity)
+        return validate(table, tmp_path / "out", BaselineRecipe(), Runner(), options, unscored=masks).tracks[0]
+
+    halves = np.zeros((2, 96, 128), np.uint8)
+    halves[0, 15:55, 25:50] = halves[1, 15:55, 50:75] = 255  # With the reach of SSIM's window.
+    for name, mask in (("left", halves[0]), ("right", halves[1]), ("all", 0 * halves[0] + 255)):
+        write_png(tmp_path / f"{name}.png", mask)
+    masks = {"2": [tmp_path / "left.png", tmp_path / "right.png"], "3": [tmp_path / "all.png"]}
+    (plain,), (blackened,) = (run(level, masks).pairs for level in (1, 0))
+    for method in ("unprocessed", "control", "baseline"):
+        assert astuple(blackened.methods[method]) == pytest.approx(astuple(plain.methods[method]), abs=1e-4)
+    assert run(0, {}).pairs[0].methods["baseline"].psnr > plain.methods["baseline"].psnr + 0.2
+    assert run(0, dict.fromkeys("23", masks["3"])).verdict == "unvalidated"

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import twinshot
-from twinshot.baseline.names import MODELS, REFERENCE
-from twinshot.cli.batch import Outcome, destinations_of, for_each_file, out_option
+from twinshot.baseline.registry import MODELS, REFERENCE
+from twinshot.cli.batch import Outcome, for_each_file, out_option, plan_outputs
 from twinshot.cli.options import PATH, json_option, recipe_options, workers_option
 from twinshot.cli.output import counted, say, say_json, shown_progress
 
@@ -31,11 +31,13 @@ def baseline() -> None:
 @click.option(
     "--model", default=REFERENCE, metavar="NAME", help=f"{', '.join(MODELS)}, or MODULE:FACTORY. [default: {REFERENCE}]"
 )
-@click.option("--steps", type=click.IntRange(1), metavar="N", help="Repeatable. [default: the recipe's]")
+@click.option(
+    "--steps", type=click.IntRange(1), metavar="N", help="Train each track for N steps. [default: the recipe's]"
+)
 @click.option(
     "--seconds", type=click.FloatRange(0, min_open=True), metavar="N", help="Train each track for this long instead."
 )
-@click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: the recipe's]")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="The seed of the training. [default: the recipe's]")
 @click.option("--start-from", type=PATH, metavar="WEIGHTS", help="Begin with these weights of the same model.")
 @device_option
 @recipe_options
@@ -44,7 +46,7 @@ def baseline() -> None:
 def train(source: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Train on SOURCE as it is, and write weights, scores.json and report.html to OUT.
 
-    No check is run and no pair is left out. If interrupted, the same command goes on from its last checkpoint. The
+    No pair is registered or left out. If interrupted, the same command goes on from its last checkpoint. The
     exit status is 1 unless the verdict is "passed".
     """
     if options["steps"] and options["seconds"]:
@@ -61,6 +63,8 @@ def train(source: Path, out: Path, as_json: bool, **options: Any) -> None:
 
 def _say_scores(scores: Scores) -> None:
     say(f"{scores.title}{', on simulated data' if scores.simulated else ''}.")
+    if scores.encoding == "linear":
+        say("The scores are of linear values.")
     for track in scores.tracks:
         if not track.means:
             continue
@@ -70,8 +74,8 @@ def _say_scores(scores: Scores) -> None:
         for method in track.means["val"]:
             cells = (f"{means[method].psnr:.2f} / {means[method].ssim:.3f}" for means in track.means.values())
             say(f"  {method:<12}" + "".join(f"{cell:>17}" for cell in cells))
-    for reason in scores.reasons:
-        say(reason)
+    for sentence in (*scores.reasons, *scores.remarks):
+        say(sentence)
     say(f"Verdict: {scores.verdict}")
 
 
@@ -79,26 +83,33 @@ def _say_scores(scores: Scores) -> None:
 @click.argument("weights", metavar="BASELINE", type=PATH)
 @click.argument("images", metavar="IMAGE...", type=PATH, nargs=-1, required=True)
 @out_option
-@click.option("--track", metavar="NAME", help="Whose weights to use, if there are several.")
+@click.option("--track", metavar="NAME", help="The track whose weights to use, if there are several.")
 @click.option("--model", metavar="MODULE:FACTORY", help="For the weights of a model of your own.")
+@click.option(
+    "--encoding",
+    type=click.Choice(["srgb", "linear"]),
+    help="What the pictures hold. [default: what their release, export or capture says, or else as in the training]",
+)
 @device_option
-def restore(weights: Path, images: tuple[Path, ...], out: Path, **options: Any) -> None:
-    """Restore pictures with BASELINE: a release, a folder from `baseline train`, or a weights file."""
-    from twinshot.baseline.model import load_model
-    from twinshot.core.png import write_png
+def restore(weights: Path, images: tuple[Path, ...], out: Path, encoding: Any, **options: Any) -> None:
+    """Restore pictures, or folders of them, with BASELINE: a release, a folder from `baseline train`, or weights.
 
-    destinations = destinations_of(images, out, ".png")
-    # Wrong weights are reported once, and not for every picture.
-    load_model(weights, track=options["track"], choice=options["model"], device=options["device"])
+    Each result has its picture's depth and encoding.
+    """
+    from twinshot.dataset.training.restoring import open_baseline, restore_picture
+
+    outputs = plan_outputs("baseline restore", images, out)
+    model = open_baseline(weights, **options)
     # One picture already keeps every core busy, and several would multiply the memory.
     turn = threading.Lock()
 
     def one(image: Path) -> Outcome:
         with turn:
-            write_png(destinations[image], twinshot.restore(weights, image, **options))
-        return {}, str(destinations[image])
+            restored = restore_picture(model, image, encoding)
+            outputs[image].write(restored.pixels)
+        return {}, f"{outputs[image].path}{', read and written as linear' if restored.encoding == 'linear' else ''}"
 
-    for_each_file(images, one, as_json=False)
+    for_each_file(list(outputs), one, as_json=False)
 
 
 COMMANDS = (baseline,)

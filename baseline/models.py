@@ -3,8 +3,8 @@
 import contextlib
 import importlib
 import sys
-from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated, Literal
 
 import msgspec
 import safetensors
@@ -13,41 +13,32 @@ import torch
 from torch import nn
 
 from twinshot.baseline.checkpoints import storable
-from twinshot.baseline.comparators.classical import DarkChannelPrior, Wiener
-from twinshot.baseline.comparators.dagf import DAGF
-from twinshot.baseline.comparators.dmphn import DMPHN
 from twinshot.baseline.comparators.network import PatchNetwork
-from twinshot.baseline.comparators.pdcrn import PDCRN
-from twinshot.baseline.comparators.unet import UNet
 from twinshot.baseline.devices import choose_device
-from twinshot.baseline.names import MODELS, REFERENCE
 from twinshot.baseline.reference.format1 import Format1Model
-from twinshot.baseline.reference.model import ReferenceModel
+from twinshot.baseline.registry import MODELS, REFERENCE, Factory, ModelChoice, name_of
 from twinshot.baseline.restorer import Restorer
+from twinshot.baseline.scores import SCORES
 from twinshot.core.errors import TwinshotError
-from twinshot.core.files import replacing
+from twinshot.core.files import replacing, to_json
+from twinshot.core.formats import check_format
+from twinshot.core.recipe import Encoding
 
-Factory = Callable[[], nn.Module]
-Choice = str | Factory
-"""One of `MODELS`, a user's "module:factory", or that factory itself."""
-
-# One key holds both the format and the model: safetensors writes several keys in no fixed order.
-_KEY, _FORMAT = "twinshot_format", "2"
-_FACTORIES: dict[str, Factory] = dict(
-    zip(MODELS, (ReferenceModel, DarkChannelPrior, Wiener, UNet, DMPHN, PDCRN, DAGF), strict=True)
-)
+# One key holds the format and the header, because safetensors writes several keys in no fixed order.
+_KEY, _FORMAT = "twinshot_format", 3
 
 
-def name_of(choice: Choice) -> str:
-    if isinstance(choice, str):
-        return choice if ":" in choice else choice.lower()
-    return f"{choice.__module__}:{getattr(choice, '__qualname__', type(choice).__name__)}"
+class _Header(msgspec.Struct):
+    model: str
+    encoding: Encoding | None = None
+    bits: Literal[8, 16] | None = None
+    scale: Annotated[int, msgspec.Meta(ge=1)] = 1
 
 
-def create_model(choice: Choice, seed: int = 0, device: str | None = None) -> Restorer:
-    """Untrained. PyTorch's own random numbers are left as they were."""
+def create_model(choice: ModelChoice, seed: int = 0, device: str | None = None) -> Restorer:
+    """An untrained model. PyTorch's own random numbers are left as they were."""
     name, place = name_of(choice), choose_device(device)
-    factory = _FACTORIES.get(name) or (_imported(name) if isinstance(choice, str) else choice)
+    factory = MODELS.get(name) or (_imported(name) if isinstance(choice, str) else choice)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         try:
@@ -80,36 +71,40 @@ def _imported(name: str) -> Factory:
 
 
 def save_model(model: Restorer, name: str, path: Path) -> None:
+    """Store the weights, with the model's name and the encoding, depth and scale of its training pairs."""
+    header = to_json({"model": name, "encoding": model.encoding, "bits": model.bits, "scale": model.scale})
     with replacing(path) as file:
-        file.write(safetensors.torch.save(storable(model.state_dict()), {_KEY: f"{_FORMAT} {name}"}))
+        file.write(safetensors.torch.save(storable(model.state_dict()), {_KEY: f"{_FORMAT} {header}"}))
 
 
 def load_model(
-    path: Path, *, track: str | None = None, choice: Choice | None = None, device: str | None = None
+    path: Path, *, track: str | None = None, choice: ModelChoice | None = None, device: str | None = None
 ) -> Restorer:
     """From a weights file, or the folder of a baseline or a release. A user's model needs its `choice` again."""
     path = weights_file(path, track)
     try:
         with safetensors.safe_open(path, "pt") as file:
-            version, _, name = (file.metadata() or {}).get(_KEY, "").partition(" ")
-        weights = safetensors.torch.load_file(path)
-    except (OSError, safetensors.SafetensorError) as error:
+            number, _, text = (file.metadata() or {}).get(_KEY, "").partition(" ")
+        check_format(path, version := int(number), _FORMAT)
+        header = msgspec.json.decode(text, type=_Header) if version >= 3 else _Header(text or REFERENCE)
+        weights, name = safetensors.torch.load_file(path), header.model
+    except (OSError, ValueError, safetensors.SafetensorError, msgspec.DecodeError) as error:
         raise TwinshotError(
-            f"{path} is missing or damaged. Give the weights in a release's baseline folder."
+            f"{path} is missing or damaged, or twinshot did not write it. "
+            "Give a release, a folder from `baseline train`, or the weights in one."
         ) from error
-    if version not in ("1", _FORMAT):
-        raise TwinshotError(f"{path} holds weights of another format than this twinshot reads. Upgrade twinshot.")
-    if choice is None and version == _FORMAT and name not in MODELS:
+    if choice is None and name not in MODELS:
         # A file from elsewhere must not decide what code is run.
         raise TwinshotError(f"{path} holds weights for {name!r}. If you trust that code, name it again with --model.")
-    model = create_model(Format1Model if version == "1" else choice or name, device=device)
+    model = create_model(Format1Model if version == 1 else choice or name, device=device)
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:
         raise TwinshotError(
-            f"{path} does not fit the model {name_of(choice or name or REFERENCE)}. "
+            f"{path} does not fit the model {name_of(choice or name)}. "
             "Give the model as it was when these weights were trained."
         ) from error
+    model.encoding, model.bits, model.scale = header.encoding, header.bits, header.scale
     return model
 
 
@@ -123,12 +118,13 @@ class _Listing(msgspec.Struct):
 
 
 def weights_file(path: Path, track: str | None) -> Path:
+    """A track's weights in the folder of a baseline or a release. A file is returned as it is."""
     if not path.is_dir():
         return path
     folder = path / "baseline" if (path / "baseline").is_dir() else path
     files = {file.stem: file for file in sorted(folder.glob("*.safetensors"))}
     with contextlib.suppress(OSError, msgspec.DecodeError):
-        listed = msgspec.json.decode((folder / "scores.json").read_bytes(), type=_Listing).tracks
+        listed = msgspec.json.decode((folder / SCORES).read_bytes(), type=_Listing).tracks
         files = {entry.track: folder / Path(entry.weights).name for entry in listed if entry.weights}
     if not files:
         raise TwinshotError(
