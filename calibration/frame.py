@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Development:
 
     @property
     def changes_nothing(self) -> bool:
+        """Whether the gains are 1 and the matrix is the identity."""
         return bool((self.gains == 1).all() and (self.matrix == np.eye(3)).all())
 
     def apply(self, native: np.ndarray) -> np.ndarray:
@@ -43,9 +45,14 @@ class Frame(ABC):
     is_raw: bool
     daylight_gains: np.ndarray | None = None
     """The camera's balance for D65, where known."""
+    balance_source: Literal["as-shot", "daylight"] = "as-shot"
+    """Where the gains of `as_shot` come from: "daylight" if a RAW file records no balance that can be used."""
+    conversion: str = ""
+    """What reading did to the values, such as "Adobe RGB (1998) to sRGB" or "12 to 16 bits". Empty if nothing."""
 
     @property
     def size(self) -> tuple[int, int]:
+        """Width and height, in pixels."""
         return self.width, self.height
 
     @abstractmethod
@@ -61,6 +68,7 @@ class Frame(ABC):
         return 1 << max((max(self.size) // long_side).bit_length() - 1, 0)
 
     def planes(self, development: Development) -> np.ndarray:
+        """The whole picture, as planes."""
         planes = np.empty((3, self.height, self.width), np.uint16)
 
         def fill(rows: range) -> None:
@@ -72,9 +80,11 @@ class Frame(ABC):
     def window_pixels(
         self, development: Development, columns: range, rows: range, bits: int, encoding: Encoding
     ) -> np.ndarray:
+        """A part of the picture, as pixels."""
         return encode(self.window(development, columns, rows), bits, encoding)
 
     def pixels(self, development: Development, bits: int = 8, encoding: Encoding = "srgb") -> np.ndarray:
+        """The whole picture, as pixels."""
         pixels = np.empty((self.height, self.width, 3), pixel_type(bits))
 
         def fill(rows: range) -> None:
@@ -99,6 +109,7 @@ class RgbFrame(Frame):
         self.as_shot, self.is_raw = camera or NATIVE, camera is not None
 
     def window(self, development: Development, columns: range, rows: range) -> np.ndarray:
+        """A part of the picture, as planes."""
         planes = decode(self.stored[rows.start : rows.stop, columns.start : columns.stop], self.encoding)
         if development.changes_nothing:
             return planes
@@ -109,11 +120,13 @@ class RgbFrame(Frame):
     def window_pixels(
         self, development: Development, columns: range, rows: range, bits: int, encoding: Encoding
     ) -> np.ndarray:
+        """A part of the picture, as pixels."""
         if not development.changes_nothing:
             return super().window_pixels(development, columns, rows, bits, encoding)
         return recode(self.stored[rows.start : rows.stop, columns.start : columns.stop], self.encoding, bits, encoding)
 
     def preview(self, development: Development, step: int) -> np.ndarray:
+        """8-bit sRGB pixels that each cover `step` × `step` of the frame's."""
         stored = self.stored
         for _ in range(step.bit_length() - 1):
             stored = halve(stored)

@@ -75,6 +75,7 @@ class Child:
         raise outcome
 
     def close(self) -> None:
+        """Ask the process to end, and wait for it briefly."""
         assert self._process.stdin and self._process.stdout
         with suppress(BrokenPipeError):
             self._process.stdin.close()

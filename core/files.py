@@ -21,6 +21,7 @@ MAX_TEXT_BYTES = 100 * 2**20
 
 
 def sha256(path: Path | zipfile.Path) -> str:
+    """A file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
@@ -67,6 +68,7 @@ def sync(path: Path) -> None:
 
 
 def write_durably(path: Path, data: bytes | memoryview) -> None:
+    """Write the whole file or none, so that it outlasts a power cut."""
     with replacing(path, durable=True) as file:
         file.write(data)
 
@@ -86,6 +88,7 @@ def exclusive(lock: Path, refusal: str) -> Iterator[None]:
 
 
 def link_or_copy(source: Path, destination: Path) -> None:
+    """Make a hard link, or a copy where the disk has none."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     try:
         os.link(source, destination)
@@ -94,6 +97,7 @@ def link_or_copy(source: Path, destination: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write the whole file or none, in UTF-8."""
     with replacing(path) as file:
         file.write(text.encode())
 
@@ -109,6 +113,7 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write the whole file or none, as indented, strict JSON."""
     write_text(path, to_json(value, indent=1) + "\n")
 
 

@@ -20,6 +20,8 @@ def named_pictures(places: Sequence[Path]) -> dict[str, Path]:
         visible = (path for path in inside if not any(part[0] == "." for part in path.relative_to(place).parts))
         found |= {path.absolute() for path in (visible if place.is_dir() else [place])}
     if not found:
-        raise TwinshotError(f"{', '.join(map(str, places))} holds no PNG, JPEG, TIFF or WebP picture. Check the path.")
+        raise TwinshotError(
+            f"{', '.join(map(str, places))} holds no PNG, JPEG, TIFF or other developed picture. Check the path."
+        )
     pairs = with_ids(Pair("", path, path) for path in found)
     return {pair.id: pair.target for pair in sorted(pairs, key=lambda pair: natural_key(pair.id))}

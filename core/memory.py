@@ -17,7 +17,8 @@ OUT_OF_MEMORY = (
 # OpenCV, LibRaw, libpng, libjpeg, zlib, PyTorch, Python's threads and the loader of shared libraries.
 _WORDS = re.compile(
     r"out.?of.?memory|[iu]nsufficient.?memory|not enough memory|(can't|cannot|could not|failed to|unable to) allocate"
-    r"|memory allocation (failed|error)|bad.alloc|MEM_ERROR|Error -4 while|can't start new thread|failed to map segment",
+    r"|memory allocation (failed|error)|bad.alloc|MEM_ERROR|Error -4 while|can't start new thread"
+    r"|failed to map segment",
     re.IGNORECASE,
 )
 

@@ -24,22 +24,28 @@ _loading = threading.Lock()
 
 @dataclass(frozen=True)
 class Stack:
+    """What the headers of a MATLAB file say about its array of pictures."""
+
     path: Path
     variable: str
     count: int
     size: tuple[int, int]
     """Width and height."""
+    bits: int = 8
 
     @property
     def frames(self) -> list[Path]:
+        """The path of each frame."""
         return [self.path / str(number) for number in range(1, self.count + 1)]
 
 
 def is_stack(path: Path) -> bool:
+    """Whether the suffix is that of a MATLAB file."""
     return path.suffix.lower() == ".mat"
 
 
 def is_frame(path: Path) -> bool:
+    """Whether the path is `FILE.mat/N`, and that file exists."""
     return is_stack(path.parent) and path.name.isdecimal() and path.parent.is_file()
 
 
@@ -62,7 +68,7 @@ def open_stack(path: Path) -> Stack:
     ((name, shape, kind),) = stacks
     if math.prod(shape) * np.dtype(kind).itemsize > MAX_STACK_BYTES:
         raise UnreadableError(path, "its array is over the limit of 2 GiB", "Give the pictures as PNG files.")
-    return Stack(path, name, shape[0], (shape[2], shape[1]))
+    return Stack(path, name, shape[0], (shape[2], shape[1]), 8 * np.dtype(kind).itemsize)
 
 
 def read_frame(path: Path) -> np.ndarray:
@@ -84,6 +90,7 @@ def forget_stacks() -> None:
 
 
 def write_stack(path: Path, variable: str, pictures: np.ndarray) -> None:
+    """Write (count, height, width, 3) `pictures` as a Level 5 file, with the same bytes each time."""
     from scipy.io import savemat
 
     with path.open("wb") as file:

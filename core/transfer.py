@@ -30,6 +30,7 @@ def linear_to_srgb(linear: ArrayLike) -> np.ndarray:
 
 
 def pixel_type(bits: int) -> np.dtype:
+    """uint8 or uint16, for 8 or 16 `bits`."""
     return np.dtype(f"uint{bits}")
 
 

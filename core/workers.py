@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -60,7 +60,7 @@ def as_worker(function: Callable[[Item], Result], item: Item) -> Result:
 
 def parallel_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `function(item)` in order, running only a few items ahead of the reader.
 
     A call from inside a worker runs on that worker: a batch is threaded over its pictures, a single picture over

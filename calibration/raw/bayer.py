@@ -39,11 +39,13 @@ class BayerFrame(Frame):
         return self.mosaic, np.array(self.pattern, np.int64, order="C"), black, scale, matrix
 
     def window(self, development: Development, columns: range, rows: range) -> np.ndarray:
+        """A part of the picture, demosaiced, as planes."""
         planes = np.empty((3, len(rows), len(columns)), np.uint16)
         demosaic(*self._sensor(development), self.left + columns.start, self.top + rows.start, planes)
         return planes
 
     def preview(self, development: Development, step: int) -> np.ndarray:
+        """8-bit sRGB pixels that are each the mean of `step` × `step` sites."""
         if step == 1:
             return self.pixels(development)
         pixels = np.empty((self.height // step, self.width // step, 3), np.uint8)

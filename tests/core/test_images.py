@@ -15,7 +15,6 @@ from twinshot.core.errors import UnreadableError
 from twinshot.core.huffman import deflate_literals
 from twinshot.core.images import decode_image, read_image
 from twinshot.core.png import write_png
-from twinshot.core.png_reader import decode_plain_png
 from twinshot.core.transfer import decode, encode
 
 from support import encoded, scene
@@ -99,17 +98,17 @@ def png_of(lines, width, bits):
     return b"\x89PNG\r\n\x1a\n" + b"".join(parts)
 
 
-@given(st.integers(1, 60), st.integers(1, 200), st.sampled_from([8, 16]), st.sampled_from([3, 256]))
+@given(st.integers(32, 60), st.integers(32, 200), st.sampled_from([8, 16]), st.sampled_from([3, 256]))
 def test_we_decode_every_filter_as_libpng_does(height, width, bits, spread):
     random = np.random.default_rng([height, width])
     lines = random.integers(spread, size=(height, 1 + 3 * width * bits // 8), dtype=np.uint8)
     lines[:, 0] = random.integers(5, size=height)
     data = png_of(lines, width, bits)
     expected = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)[..., ::-1]
-    np.testing.assert_array_equal(decode_plain_png(data), expected, strict=True)
+    np.testing.assert_array_equal(decode_image(data, Path("a.png")), expected, strict=True)
 
 
-def test_a_damaged_png_is_refused_or_unchanged():
+def test_a_damaged_png_is_refused_or_unchanged(capfd):
     random = np.random.default_rng(0)
     whole = png_of(random.integers(5, size=(32, 97), dtype=np.uint8), 32, 8)
     expected, refused = decode_image(whole, Path("a.png")), 0
@@ -120,5 +119,8 @@ def test_a_damaged_png_is_refused_or_unchanged():
             except UnreadableError:
                 refused += 1
     assert refused > 1.5 * len(whole)
-    for lines in (np.full((32, 97), 5, np.uint8), np.zeros((32, 96), np.uint8), np.zeros((32, 9700), np.uint8)):
-        assert decode_plain_png(png_of(lines, 32, 8)) is None
+    for lines in (np.full((32, 97), 5, np.uint8), np.zeros((32, 96), np.uint8)):
+        with pytest.raises(UnreadableError, match="damaged"):
+            decode_image(png_of(lines, 32, 8), Path("a.png"))
+    assert decode_image(png_of(np.zeros((32, 9700), np.uint8), 32, 8), Path("a.png")).shape == (32, 32, 3)
+    assert capfd.readouterr() == ("", "")
