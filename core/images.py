@@ -160,7 +160,7 @@ def _blaming(path: Path, pixels: int = 0) -> Iterator[None]:
             raise unsupported(path, reason) from error
         if _NOT_SUPPORTED.search(reason):
             raise unsupported(path, f"an unusual variant of its format ({reason})") from error
-        raise UnreadableError(path, f"it is cut off or damaged ({reason or type(error).__name__})") from error
+        raise UnreadableError(path, f"it is damaged or cut off ({reason or type(error).__name__})") from error
 
 
 def _header(file: BinaryIO, path: Path) -> Header:
