@@ -14,6 +14,8 @@ import numpy as np
 import twinshot
 from twinshot.acquisition.simulated.scenery import add_haze, chart_pose, paste_chart
 from twinshot.calibration.chart.layouts import GRID, LAYOUTS
+from twinshot.calibration.chart.reading import read_chart
+from twinshot.calibration.frame import RgbFrame
 from twinshot.calibration.geometry import project
 from twinshot.core.images import read_image
 from twinshot.core.transfer import linear_to_srgb, srgb_to_linear
@@ -76,8 +78,31 @@ def labelled():
     print("Largest, {2:.0f} MP: {0:.2f} s, peer {1:.2f} s".format(*max(times, key=lambda entry: entry[2])))
 
 
+def covered_patches(rng):
+    """Lay three discs cut from a real leaf, one at a time, on the chart of each clear haze frame."""
+    leaf, counts = read_image(DATA / "charts-hard/pcv_partial.png")[:330, :600], Counter()
+    circle = np.column_stack([np.cos(angles := np.linspace(0, 2 * np.pi, 40)), np.sin(angles)])
+    for target, _ in real_pairs():
+        pixels = read_image(target)
+        for found in twinshot.find_charts(pixels):
+            chart, reference = found.reading.chart, found.reading.reference
+            for _ in range(3):
+                centre, radius = rng.uniform(-0.8, (5.8, 3.8)), rng.uniform(0.6, 1.7)
+                disc = project(chart.homography, centre + radius * circle).round().astype(np.int32)
+                under = cv2.fillConvexPoly(np.zeros(pixels.shape[:2], np.uint8), disc, 1)[..., None] > 0
+                tinted = cv2.resize(leaf, pixels.shape[1::-1]) * rng.uniform(0.4, 1.3) * rng.uniform(0.8, 1.2, 3)
+                frame = RgbFrame(np.where(under, tinted.clip(0, 255), pixels).astype(np.uint8))
+                faults = read_chart(frame, chart, reference).faults
+                for name, distance in zip(reference.names, np.hypot(*(GRID - centre).T) - radius, strict=True):
+                    if distance < -0.15 or (distance > 0.4 and name not in found.reading.faults):
+                        counts["covered" if distance < 0 else "free", name in faults] += 1
+    for kind in ("covered", "free"):
+        print(f"Patches {kind}: {counts[kind, True]} of {counts[kind, True] + counts[kind, False]} have a fault")
+
+
 if __name__ == "__main__":
     labelled()
+    covered_patches(np.random.default_rng(0))
     for role, paths in zip(("clear", "hazy"), zip(*real_pairs(), strict=True), strict=True):
         layouts = Counter(" ".join(chart.layout for chart in twinshot.find_charts(path)) or "none" for path in paths)
         print(f"Half-size haze datasets, {role} frames: {dict(layouts)}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from twinshot.calibration.chart.reading import Reading
 from twinshot.calibration.colour import LUMINANCE, delta_e_2000, srgb_to_lab
+from twinshot.calibration.colour_science import import_colour
 from twinshot.calibration.frame import Development
 
 # The middle greys; white is not neutral and often clipped, and black is mostly flare.
@@ -82,5 +83,6 @@ def _grey_keeping_fit(seen: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Least squares with rows that sum to 1, weighted by the slope of lightness."""
     weight = (true @ LUMINANCE)[:, None] ** (-2 / 3)
     green = seen[:, 1:2]
-    red, blue = np.linalg.lstsq((seen[:, ::2] - green) * weight, (true - green) * weight, rcond=None)[0]
+    fit = import_colour().algebra.least_square_mapping_MoorePenrose
+    red, blue = fit((seen[:, ::2] - green) * weight, (true - green) * weight).T
     return np.column_stack([red, 1 - red - blue, blue])

@@ -1,6 +1,6 @@
 """Deciding how a frame is developed. `develop`, `chart`, `qa` and `build` all come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 
 from twinshot.calibration.balance import Balanced, MatrixFit, balance_on_greys, fit_matrix
-from twinshot.calibration.chart.finder import chart_near, find_chart, second_opinion
+from twinshot.calibration.chart.extent import WholeChart
+from twinshot.calibration.chart.finder import charts_at, find_charts, second_opinion, whole_charts
 from twinshot.calibration.chart.layouts import LAYOUTS, Layout, Reference, published
 from twinshot.calibration.chart.measured import read_measured
 from twinshot.calibration.chart.reading import Reading, read_chart
 from twinshot.calibration.chart.verification import Chart
-from twinshot.calibration.colour import colour_temperature_k
+from twinshot.calibration.colour import approximate_temperature_k
 from twinshot.calibration.frame import Development, Frame
 from twinshot.calibration.geometry import project, scaling
 from twinshot.calibration.loading import open_frame
@@ -22,6 +23,9 @@ from twinshot.core.recipe import Recipe
 from twinshot.core.transfer import linear_to_srgb
 
 Points = Sequence[tuple[float, float]]
+TemperatureMethod = Callable[[np.ndarray], float | None]
+"""From a light in linear sRGB to its colour temperature in kelvin."""
+
 _PREVIEW_SIDE = 1600
 
 
@@ -33,7 +37,7 @@ class ColourReport:
     gains: list[float]
     matrix: list[list[float]]
     matrix_source: Literal["camera", "scene", "capture"] = "camera"
-    layout: Layout | None = None
+    layout: str | None = None
     faults: dict[str, str] = field(default_factory=dict)
     exposure_ev: float | None = None
     temperature_k: float | None = None
@@ -102,42 +106,62 @@ class Calibrator:
         return self.recipe.colour.balance == "chart" or (self.recipe.colour.balance == "auto" and frame.is_raw)
 
     def needs_chart(self, frame: Frame) -> bool:
-        """Whether a chart would change the frame's development."""
-        return self.rebalances(frame) or self.recipe.colour.exposure == "chart"
+        """Whether a chart is searched for, and would change the frame's development."""
+        return self._searches and (self.rebalances(frame) or self.recipe.colour.exposure == "chart")
+
+    @property
+    def _searches(self) -> bool:
+        return self.recipe.chart.expected or "chart" in (self.recipe.colour.balance, self.recipe.colour.exposure)
+
+    def find(
+        self, frame: Frame, preview: Preview, corners: Points | None = None, *, expected: bool = True
+    ) -> list[WholeChart]:
+        """Every chart, in the frame's pixels: the one at `corners` or else the largest first.
+
+        If one is `expected` and the preview shows none, slower searches follow.
+        """
+        to_frame = scaling(preview.step)
+        charts = find_charts(preview.pixels, quick=True) if self._searches else []
+        if corners:
+            points = project(np.linalg.inv(to_frame), np.array(corners))
+            given = charts_at(preview.pixels, points)
+            # Any other chart is only masked, even if there is none at the corners.
+            others = [other for other in charts if not (given and other.chart.covers(*points.mean(axis=0)))]
+            charts = given + [replace(other, name=None) for other in others]
+        elif not charts and expected and self._searches:
+            if preview.step > 1 and (charts := find_charts(frame.preview(frame.as_shot, 1), quick=True)):
+                return charts
+            if self.needs_chart(frame):
+                charts = whole_charts(preview.pixels, second_opinion(preview.pixels))
+        return [chart.moved(to_frame) for chart in charts]
 
     def locate(
         self, frame: Frame, preview: Preview, corners: Points | None = None, *, expected: bool = True
     ) -> Chart | None:
-        """The frame's chart, searched for as hard as its development depends on it, if one is `expected`."""
-        to_frame = scaling(preview.step)
-        if corners:
-            chart = chart_near(preview.pixels, project(np.linalg.inv(to_frame), np.array(corners)), by_hand=True)
-            return chart and chart.moved(to_frame)
-        if not self.recipe.chart.expected and self.recipe.colour.balance != "chart":
-            return None
-        if chart := find_chart(preview.pixels):
-            return chart.moved(to_frame)
-        if not expected:
-            return None
-        if preview.step > 1 and (chart := find_chart(frame.preview(frame.as_shot, 1))):
-            return chart
-        if self.rebalances(frame) and (charts := second_opinion(preview.pixels)):
-            return charts[0].moved(to_frame)
-        return None
+        """The chart to calibrate on: the first from `find` that may be read."""
+        return next(
+            (found.chart for found in self.find(frame, preview, corners, expected=expected) if found.name), None
+        )
 
     def calibrate_target(
         self, frame: Frame, preview: Preview, corners: Points | None = None, *, expected: bool = True
     ) -> Calibration:
-        """Search a target for charts as `locate` does, calibrate on the first, and outline all of them."""
-        return self.calibrate(frame, self.locate(frame, preview, corners, expected=expected))
+        """Calibrate on the chart that `locate` would give, and outline all the charts in the frame."""
+        charts = self.find(frame, preview, corners, expected=expected)
+        read = next((found for found in charts if found.name), None)
+        calibration = self.calibrate(frame, read.chart if read else None)
+        report = replace(calibration.report, layout=read.name if read else None)
+        return replace(calibration, report=report, outlines=tuple(page for found in charts for page in found.outlines))
 
     def balanced(self, frame: Frame, chart: Chart | None) -> tuple[Reading | None, Balanced | None]:
         """A chart's reading, and the grey balance that it gives. Either is `None` if it cannot be had."""
         reading = self.read(frame, chart) if chart else None
         return reading, balance_on_greys(reading, frame.as_shot.matrix) if reading else None
 
-    def calibrate(self, frame: Frame, chart: Chart | None) -> Calibration:
-        """The development for a target, and so for its inputs."""
+    def calibrate(
+        self, frame: Frame, chart: Chart | None, *, temperature_k: TemperatureMethod = approximate_temperature_k
+    ) -> Calibration:
+        """The development for a target, and so for its inputs. The default `temperature_k` needs no slow import."""
         reading, balanced = self.balanced(frame, chart)
         on_chart = balanced is not None and self.rebalances(frame)
         development = balanced.development if balanced and on_chart else frame.as_shot
@@ -164,11 +188,13 @@ class Calibrator:
             held_out_delta_e=fit.held_out_delta_e if fit else None,
         )
         if balanced and shown:
-            report = _with_chart_figures(report, frame, balanced, shown)
-        return Calibration(development, reading, report, (chart.outline(0.6),) if chart else ())
+            report = _with_chart_figures(report, frame, balanced, shown, temperature_k)
+        return Calibration(development, reading, report, WholeChart.single(chart).outlines if chart else ())
 
 
-def _with_chart_figures(report: ColourReport, frame: Frame, balanced: Balanced, shown: Balanced) -> ColourReport:
+def _with_chart_figures(
+    report: ColourReport, frame: Frame, balanced: Balanced, shown: Balanced, temperature_k: TemperatureMethod
+) -> ColourReport:
     def codes(linear: np.ndarray) -> list[str]:
         return ["#" + bytes(rgb).hex() for rgb in (linear_to_srgb(linear.clip(0, 1)) * 255).round().astype(np.uint8)]
 
@@ -178,7 +204,7 @@ def _with_chart_figures(report: ColourReport, frame: Frame, balanced: Balanced, 
     return replace(
         report,
         exposure_ev=balanced.exposure_ev,
-        temperature_k=None if light is None else colour_temperature_k(light),
+        temperature_k=None if light is None else temperature_k(light),
         delta_e=float(shown.errors(matrix).mean()),
         patches=list(zip(reference.names, codes(shown.colours @ matrix.T), codes(reference.linear), strict=True)),
     )

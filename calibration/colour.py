@@ -1,10 +1,12 @@
 """Colorimetry: sRGB, CIELAB, colour difference and colour temperature.
 
-Importing colour-science costs more than a second, so the few formulas that every build needs stand here, and the
-tests hold them against it.
+Importing colour-science costs about a second, so the few formulas that a default build needs are written here. The
+tests compare them with it. Everything else calls colour-science.
 """
 
 import numpy as np
+
+from twinshot.calibration.colour_science import import_colour
 
 SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 """IEC 61966-2-1; the white is D65."""
@@ -19,19 +21,21 @@ _SRGB_TO_XYZ_D50 = (
     @ SRGB_TO_XYZ
 )
 _KNEE = 6 / 29
+_COLDEST_K, _HOTTEST_K = 2000, 25000
+_MAX_DUV = 0.05  # Further from the black body's colours, the CIE defines no colour temperature.
 
 
 def srgb_to_lab(linear: np.ndarray) -> np.ndarray:
     """(..., 3) linear sRGB to CIELAB under D50, the white in which charts are published."""
-    return xyz_to_lab(linear @ _SRGB_TO_XYZ_D50.T)
+    return _xyz_to_lab(linear @ _SRGB_TO_XYZ_D50.T)
 
 
 def srgb_to_lab_d65(linear: np.ndarray) -> np.ndarray:
     """(..., 3) linear sRGB to CIELAB under sRGB's own white, in which pictures are compared."""
-    return xyz_to_lab(linear @ SRGB_TO_XYZ.T, SRGB_TO_XYZ.sum(axis=1))
+    return _xyz_to_lab(linear @ SRGB_TO_XYZ.T, SRGB_TO_XYZ.sum(axis=1))
 
 
-def xyz_to_lab(xyz: np.ndarray, white: np.ndarray = _D50) -> np.ndarray:
+def _xyz_to_lab(xyz: np.ndarray, white: np.ndarray = _D50) -> np.ndarray:
     """(..., 3) XYZ, with white at Y = 1."""
     relative = xyz / white
     x, y, z = np.moveaxis(np.where(relative > _KNEE**3, np.cbrt(relative), relative / (3 * _KNEE**2) + 4 / 29), -1, 0)
@@ -68,11 +72,17 @@ def delta_e_2000(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def colour_temperature_k(linear: np.ndarray) -> float | None:
-    """Of a light given in linear sRGB, by Hernández-Andrés et al. (1999); `None` outside 2,000 to 25,000 K."""
+    """Of a light given in linear sRGB, by Ohno (2013). `None` outside 2,000 to 25,000 K, or if it is far from white."""
+    kelvin, duv = import_colour().temperature.XYZ_to_CCT_Ohno2013(SRGB_TO_XYZ @ linear)
+    return float(kelvin) if _COLDEST_K <= kelvin <= _HOTTEST_K and abs(duv) <= _MAX_DUV else None
+
+
+def approximate_temperature_k(linear: np.ndarray) -> float | None:
+    """As `colour_temperature_k`, without the import, by Hernández-Andrés et al. (1999)."""
     xyz = SRGB_TO_XYZ @ linear
     x, y = xyz[:2] / xyz.sum()
     if y < 0.22:
         return None
     n = (x - 0.3366) / (y - 0.1735)
     kelvin = -949.86315 + np.array([6253.80338, 28.70599, 0.00004]) @ np.exp(-n / np.array([0.92159, 0.20039, 0.07125]))
-    return float(kelvin) if 2000 <= kelvin <= 25000 else None
+    return float(kelvin) if _COLDEST_K <= kelvin <= _HOTTEST_K else None

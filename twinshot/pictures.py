@@ -1,7 +1,7 @@
 """The API for single pictures. Each function takes a file, and some also (height, width, 3) sRGB pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -10,8 +10,8 @@ import numpy as np
 
 from twinshot.calibration.calibrator import Calibrator, ColourReport, Preview
 from twinshot.calibration.chart import finder
-from twinshot.calibration.chart.layouts import Layout
 from twinshot.calibration.chart.reading import Reading
+from twinshot.calibration.colour import colour_temperature_k
 from twinshot.calibration.frame import Frame, RgbFrame
 from twinshot.calibration.loading import open_frame
 from twinshot.calibration.registration.register import register
@@ -27,6 +27,8 @@ Corners = Sequence[tuple[float, float]]
 
 @dataclass(frozen=True, eq=False)
 class Developed:
+    """A developed picture, and how its colours were set."""
+
     pixels: np.ndarray
     """(height, width, 3) RGB, uint8 or uint16."""
     colour: ColourReport
@@ -34,11 +36,16 @@ class Developed:
 
 @dataclass(frozen=True, eq=False)
 class FoundChart:
-    layout: Layout
+    """A chart that was found and read. Places are (x, y) in the picture's pixels."""
+
+    layout: str
+    """One of "classic", "spyder24" and "spyder48". Of the last, the 24 patches of the right page are read."""
     patches: dict[str, tuple[float, float]]
     """Each patch's centre."""
     reading: Reading
     colour: ColourReport
+    outlines: tuple[np.ndarray, ...]
+    """The (4, 2) corners of each of its pages, with a margin."""
 
 
 def develop(
@@ -48,17 +55,26 @@ def develop(
     corners: Corners | None = None,
     recipe: str | Path | Recipe | None = None,
 ) -> Developed:
-    """Develop a RAW file, balanced on its chart if one is seen and else as shot. `bits` overrules the recipe's."""
+    """Develop a RAW file, balanced on its chart if one is seen and else as shot.
+
+    Args:
+        raw: The file. A developed picture is accepted too, and by default keeps its colours.
+        bits: The depth of the result. By default it is the recipe's.
+        corners: The (x, y) centres of the chart's four corner patches, if the search does not find it.
+        recipe: A preset's name, a TOML file or a `Recipe`.
+
+    >>> twinshot.develop(Path(pairs, "01_GT.png"), bits=16).pixels.dtype.name
+    'uint16'
+    """
     calibrator = _calibrator(recipe)
     (frame,) = calibrator.open(Path(raw))
-    chart = (
-        calibrator.locate(frame, Preview.of(frame), corners, expected=False)
-        if calibrator.needs_chart(frame) or corners
-        else None
-    )
-    if corners and not chart:
+    if corners or calibrator.needs_chart(frame):
+        calibration = calibrator.calibrate_target(frame, Preview.of(frame), corners, expected=False)
+    else:
+        calibration = calibrator.calibrate(frame, None)
+    if corners and not calibration.chart:
         raise TwinshotError(f"{raw} shows no chart at those corners. Give the centres of its four corner patches.")
-    calibration, image = calibrator.calibrate(frame, chart), calibrator.recipe.image
+    image = calibrator.recipe.image
     return Developed(frame.pixels(calibration.development, bits or image.bits, image.encoding), calibration.report)
 
 
@@ -70,36 +86,65 @@ def find_charts(
     overlay: str | Path | None = None,
     recipe: str | Path | Recipe | None = None,
 ) -> list[FoundChart]:
-    """Every chart in a picture, the largest first, or the one at `corners`.
+    """Find and read every chart of a known layout in a picture, the largest first.
 
-    If one is `expected` and none is found, colour-checker-detection is asked for candidates too. `overlay` names a PNG
-    file to draw the result in.
+    Args:
+        picture: A file, or (height, width, 3) uint8 or uint16 sRGB pixels.
+        corners: The (x, y) centres of a chart's four corner patches. Only that chart is then read.
+        expected: If no chart is found, try colour-checker-detection's candidates too, which is slow.
+        overlay: A PNG file to draw the result in. It must be new, or an unedited overlay.
+        recipe: A preset's name, a TOML file or a `Recipe`, for the chart's edition or measured values.
+
+    >>> import numpy as np
+    >>> twinshot.find_charts(np.zeros((120, 160, 3), np.uint8))
+    []
     """
+    return survey_charts(picture, corners=corners, expected=expected, overlay=overlay, recipe=recipe)[0]
+
+
+def survey_charts(
+    picture: Picture,
+    *,
+    corners: Corners | None,
+    expected: bool,
+    overlay: str | Path | None,
+    recipe: str | Path | Recipe | None,
+) -> tuple[list[FoundChart], list[np.ndarray]]:
+    """The result of `find_charts`, and the (4, 2) outlines of the larger charts that cannot be read."""
     if output := PngOutput(Path(overlay), "chart") if overlay else None:
         output.check()
     calibrator = _calibrator(recipe)
     frame = _frame(picture)
     pixels = frame.preview(frame.as_shot, 1)
-    if corners:
-        charts = list(filter(None, [finder.chart_near(pixels, np.array(corners, float), by_hand=True)]))
-    else:
-        charts = finder.find_charts(pixels) or (finder.second_opinion(pixels) if expected else [])
-    calibrations = [calibrator.calibrate(frame, chart) for chart in charts]
-    found = [
-        FoundChart(c.reading.chart.layout, c.reading.chart.patches, c.reading, c.report)
-        for c in calibrations
-        if c.reading
-    ]
+    charts = finder.charts_at(pixels, np.array(corners, float)) if corners else finder.find_charts(pixels)
+    if expected and not corners and not charts:
+        charts = finder.whole_charts(pixels, finder.second_opinion(pixels))
+    found, developments = [], []
+    for whole in charts:
+        calibration = calibrator.calibrate(frame, whole.chart, temperature_k=colour_temperature_k)
+        if whole.name and calibration.reading:
+            colour = replace(calibration.report, layout=whole.name)
+            found.append(FoundChart(whole.name, whole.chart.patches, calibration.reading, colour, whole.outlines))
+            developments.append(calibration.development)
     if output:
         from twinshot.calibration.chart.overlay import draw_overlay
 
-        shown = frame.preview(calibrations[0].development, 1) if calibrations else pixels
-        output.write(draw_overlay(shown, [chart.reading for chart in found]))
-    return found
+        shown = frame.preview(developments[0], 1) if developments else pixels
+        outlines = [outline for whole in charts for outline in whole.outlines]
+        output.write(draw_overlay(shown, outlines, [chart.reading for chart in found]))
+    return found, [outline for whole in charts if not whole.name for outline in whole.outlines]
 
 
 def align(target: Picture, degraded: Picture) -> Registration | None:
-    """The homography from the target's pixels to the degraded picture's; `None` if they cannot be registered."""
+    """Find the homography from the target's pixels to the degraded picture's. `None` if they cannot be registered.
+
+    Args:
+        target: The clean picture: a file, or (height, width, 3) uint8 or uint16 sRGB pixels.
+        degraded: The degraded picture, likewise.
+
+    >>> twinshot.align(Path(pairs, "01_GT.png"), Path(pairs, "01_hazy.png")).homography.shape
+    (3, 3)
+    """
     each = map if isinstance(target, np.ndarray) else parallel_map
     return register(*each(_pixels, (target, degraded)))
 

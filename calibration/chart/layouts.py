@@ -35,6 +35,7 @@ class Reference:
 
     @cached_property
     def linear(self) -> np.ndarray:
+        """(24, 3) linear sRGB. A colour outside the gamut has a negative channel."""
         return lab_to_srgb(self.lab)
 
 

@@ -15,12 +15,12 @@ _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 _OUTLINE, _FAULT = (0, 255, 120), (255, 60, 60)
 
 
-def draw_overlay(pixels: np.ndarray, readings: Sequence[Reading]) -> np.ndarray:
+def draw_overlay(pixels: np.ndarray, outlines: Sequence[np.ndarray], readings: Sequence[Reading]) -> np.ndarray:
     """The 8-bit picture with its charts outlined, and below it each chart enlarged, with reference colours inset."""
     scale = _WIDTH / pixels.shape[1]
     whole = cv2.resize(pixels, (_WIDTH, max(round(len(pixels) * scale), 1)), interpolation=cv2.INTER_AREA)
-    for reading in readings:
-        cv2.polylines(whole, [_points(scaling(scale), reading.chart.outline(0.4))], True, _OUTLINE, 2, cv2.LINE_AA)
+    for outline in outlines:
+        cv2.polylines(whole, [_points(scaling(scale), outline)], True, _OUTLINE, 2, cv2.LINE_AA)
     return np.vstack([whole, *(_close_up(pixels, reading) for reading in readings)])
 
 

@@ -25,6 +25,7 @@ def encoded_reference(layout: Layout) -> np.ndarray:
 
 
 def whitened(colours: np.ndarray) -> np.ndarray:
+    """(count, 3) colours with their mean removed, as three orthonormal columns."""
     return np.ascontiguousarray(np.linalg.qr(colours - colours.mean(axis=0))[0])
 
 

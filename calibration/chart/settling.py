@@ -46,6 +46,7 @@ def frame_colour(flat: np.ndarray) -> np.ndarray:
 
 
 def settle(image: np.ndarray, homography: np.ndarray) -> np.ndarray:
+    """The homography from chart coordinates to an 8-bit picture's pixels, refined from a rough one."""
     for _ in range(16):
         seen, drawn = _edges(rectify(image, homography))
         error = seen - drawn

@@ -39,6 +39,7 @@ class Chart:
 
     @property
     def centres(self) -> np.ndarray:
+        """(24, 2) centres of the patches in pixels, in the layout's row order."""
         return project(self.homography, GRID)
 
     @property
@@ -57,9 +58,11 @@ class Chart:
         return project(self.homography, OUTLINE + margin * np.sign(OUTLINE - 1))
 
     def covers(self, x: float, y: float) -> bool:
+        """Whether a point lies within the `outline`."""
         return cv2.pointPolygonTest(self.outline().astype(np.float32), (float(x), float(y)), False) >= 0
 
     def moved(self, homography: np.ndarray) -> "Chart":
+        """The same chart in another picture, given the homography to its pixels."""
         return Chart(self.layout, homography @ self.homography, self.fit)
 
 

@@ -1,5 +1,6 @@
 import json
 
+import colour
 import cv2
 import numpy as np
 import pytest
@@ -8,9 +9,13 @@ from hypothesis import strategies as st
 
 import twinshot
 from twinshot.acquisition.simulated.scenery import chart_pose, paste_chart
+from twinshot.calibration.calibrator import Calibrator, Preview
 from twinshot.calibration.chart import finder
 from twinshot.calibration.chart.layouts import CORNER_PATCHES, GRID, LAYOUTS, OUTLINE, published
-from twinshot.calibration.geometry import project
+from twinshot.calibration.chart.verification import Chart
+from twinshot.calibration.colour import lab_to_srgb
+from twinshot.calibration.frame import RgbFrame
+from twinshot.calibration.geometry import project, translation
 from twinshot.core.images import read_image
 from twinshot.core.png import write_png
 from twinshot.core.transfer import srgb_to_linear
@@ -95,6 +100,115 @@ def test_a_hand_over_a_corner():
         picture[patch_mask(patch, 0.55)] = 0.05, 0.2, 0.1
     (found,) = twinshot.find_charts(encoded(picture))
     assert error(found, POSE) < 0.15
+    assert set(found.colour.faults) >= {"dark_skin", "light_skin", "orange", "purplish_blue"}
+
+
+def as_a_camera_renders(linear):
+    """More saturation, and an S-curve that crushes the shadows."""
+    vivid = (1.25 * linear - 0.25 * linear.mean(axis=2, keepdims=True) - 0.022).clip(0)
+    return encoded(vivid**1.1 / (vivid**1.1 + 0.4) * 1.2)
+
+
+def test_a_crushed_black_is_not_a_fault_but_a_covered_one_is():
+    picture = with_chart()
+    assert twinshot.find_charts(as_a_camera_renders(picture))[0].colour.faults == {}
+    picture[patch_mask("black")] = 0.1, 0.2, 0.05
+    assert set(twinshot.find_charts(as_a_camera_renders(picture))[0].colour.faults) == {"black"}
+
+
+@pytest.mark.parametrize("leaf", [(0.12, 0.16, 0.06), (0.4, 0.3, 0.15), (0.04, 0.07, 0.03)])
+def test_patches_under_a_leaf_stay_out_of_the_balance(leaf):
+    picture, covered = with_chart(), {"orange", "purplish_blue", "blue", "green", "white", "neutral_8"}
+    for patch in covered:
+        picture[patch_mask(patch, 0.55)] = leaf
+    calibrator = Calibrator(twinshot.load_recipe(changes={"colour.balance": "chart"}))
+    report = calibrator.calibrate(RgbFrame(as_a_camera_renders(picture)), Chart("classic", POSE, 1)).report
+    assert {report.faults.get(patch) for patch in covered} == {"covered"}
+    assert len(report.faults) <= len(covered) + 1  # A neighbour of the leaf's own colour cannot be told from it.
+    np.testing.assert_allclose(report.gains, 1, atol=0.03)
+
+
+def calibrated(pixels, corners=None, **changes):
+    frame = RgbFrame(pixels)
+    return Calibrator(twinshot.load_recipe(changes=changes)).calibrate_target(frame, Preview.of(frame), corners)
+
+
+def masked(outlines, points):
+    return np.array([any(cv2.pointPolygonTest(np.float32(o), p, False) > 0 for o in outlines) for p in points.tolist()])
+
+
+def paste_grid(picture, pose, centres, colours):
+    def fill(corners, linear):
+        cv2.fillConvexPoly(picture, project(pose, corners).round().astype(np.int32), np.clip(linear, 0, 1).tolist())
+
+    square = np.sign(OUTLINE - 1)
+    fill(np.where(square > 0, centres.max(axis=0), centres.min(axis=0)) + 0.8 * square, [0.015] * 3)
+    for centre, linear in zip(centres, colours, strict=True):
+        fill(centre + 0.41 * square, 0.8 * linear)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_build_outlines_every_chart(seed):
+    rng, picture = np.random.default_rng(seed), scene(seed, SIZE)
+    places = (130, 130), (640, 140), (400, 430)
+    poses = [chart_pose(np.array(xy), rng.uniform(9, 28), *rng.uniform(0, (360, 40, 180))) for xy in places]
+    for pose in poses:
+        paste_chart(picture, LAYOUTS[rng.integers(2)], pose, rng.uniform(0.2, 0.9))
+    outlines = calibrated(encoded(picture)).outlines
+    assert len(outlines) == 3
+    assert all(masked(outlines, project(pose, OUTLINE)).all() for pose in poses)
+
+
+def test_corners_choose_the_chart_that_is_read_and_the_other_is_still_masked():
+    picture = with_chart("spyder24")
+    paste_chart(picture, "classic", small := chart_pose(np.array([120, 500]), 15, 200))
+    calibration = calibrated(encoded(picture), project(small, GRID[CORNER_PATCHES]).tolist())
+    assert (calibration.report.layout, len(calibration.outlines)) == ("classic", 2)
+    missed = calibrated(encoded(picture), [(10, 10), (200, 10), (200, 130), (10, 130)])
+    assert (missed.reading, len(missed.outlines)) == (None, 2)
+
+
+def test_exposing_to_the_chart_searches_even_if_none_is_expected():
+    pixels = encoded(with_chart())
+    assert calibrated(pixels, **{"chart.expected": False}).outlines == ()
+    assert calibrated(pixels, **{"chart.expected": False, "colour.exposure": "chart"}).reading
+
+
+@pytest.mark.parametrize(("shear", "length", "taper"), [(0, 1, 0), (0.3, 0.8, 0.02), (-0.2, 1.1, -0.02), (0, 0.65, 0)])
+def test_both_pages_of_a_spydercheckr_48_at_any_opening(shear, length, taper):
+    picture, pose = scene(1, SIZE), chart_pose(np.array([530, 300]), 30, -80)
+    page = pose @ translation(2.5, 4.1) @ [[1, shear, 0], [0, length, 0], [0, taper, 1]] @ translation(-2.5, 1.15)
+    pastels = np.random.default_rng(0).uniform(0.2, 0.9, (24, 3)) * np.where(GRID[:, :1] > 4, 0.03, 1)
+    paste_grid(picture, page, GRID, pastels)
+    paste_chart(picture, "spyder24", pose, 0.8)
+    calibration = calibrated(encoded(cv2.GaussianBlur(picture, (0, 0), 0.8)))
+    assert calibration.report.layout == "spyder48"
+    assert masked(calibration.outlines, np.vstack([project(pose, OUTLINE), project(page, OUTLINE)])).all()
+    assert not masked(calibration.outlines, project(page, np.array([[2.5, 6], [-3, 2], [8, 2]]))).any()
+
+
+def test_two_charts_side_by_side_are_not_one():
+    picture, pose = scene(1, SIZE), chart_pose(np.array([400, 180]), 30, 0)
+    for place in (pose, pose @ translation(0, 5.2)):
+        paste_chart(picture, "spyder24", place, 0.8)
+    assert [found.layout for found in twinshot.find_charts(encoded(picture))] == ["spyder24"] * 2
+
+
+@pytest.mark.parametrize(("pitch", "turn", "tilt"), [(30, 5, 0), (14, 130, 30)])
+def test_the_middle_of_a_digital_sg_is_not_read_as_a_classic(tmp_path, cli, pitch, turn, tilt):
+    checker = colour.CCS_COLOURCHECKERS["ColorCheckerSG - After November 2014"]
+    centres = np.array([(ord(name[0]) - ord("E"), int(name[1:]) - 2) for name in checker.data], float)
+    colours = lab_to_srgb(colour.XYZ_to_Lab(colour.xyY_to_XYZ(list(checker.data.values())), checker.illuminant))
+    picture, pose = scene(1, SIZE), chart_pose(np.array([400, 240]), pitch, turn, tilt)
+    paste_grid(picture, pose, centres, colours)
+    write_png(tmp_path / "a.png", pixels := encoded(cv2.GaussianBlur(picture, (0, 0), 0.8)))
+    calibration = calibrated(pixels)
+    assert calibration.reading is None
+    assert masked(calibration.outlines, project(pose, centres + 0.5 * np.sign(centres - 2.5))).all()
+    assert not masked(calibration.outlines, project(pose, np.array([[-7, 3], [12, 3], [2, -4], [2, 11]]))).any()
+    assert "larger chart of unknown layout" in cli("chart", tmp_path / "a.png").stdout
+    line = json.loads(cli("chart", tmp_path / "a.png", "--json").stdout)
+    assert (line["charts"], len(line["unread"])) == ([], 1)
 
 
 def test_other_grids_of_colours_are_not_charts():
@@ -146,6 +260,32 @@ def test_every_labelled_photograph(cli):
         for patch, xy in (label or {}).items():
             pitch = np.hypot(*np.subtract(label["white"], label["black"])) / 5
             assert np.hypot(*np.subtract(line["charts"][0]["patches"][patch]["xy"], xy)) < pitch / 3, name
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "layout", "far_corners"),
+    [
+        ("charts-hard/ansel_spyder48.jpg", "spyder48", [(-0.5, 8.8), (5.5, 8.8)]),
+        ("charts-hard/ansel_calibration_before.jpg", "spyder48", [(-0.5, 8.8), (5.5, 8.8)]),
+        ("charts/passport_dim.jpg", "classic", [(-1, -6.2), (6, -6.2)]),
+        ("charts/passport_on_leaves.jpg", "classic", [(-1, -6.2), (6, -6.2)]),
+        ("charts-hard/arcu_7.jpg", "classic", []),
+        ("charts-hard/pcv_classic.png", "classic", []),
+    ],
+)
+def test_real_charts_are_outlined_whole_and_have_no_false_fault(name, layout, far_corners):
+    calibration = calibrated(read_image(DATA / name))
+    assert (calibration.report.layout, len(calibration.outlines)) == (layout, 2 if far_corners else 1)
+    assert masked(calibration.outlines, project(calibration.chart.homography, np.array([*OUTLINE, *far_corners]))).all()
+    assert set(calibration.report.faults.values()) <= {"clipped"}
+
+
+@needs_shared
+def test_a_real_leaf():
+    faults = calibrated(read_image(DATA / "charts-hard/pcv_partial.png")).report.faults
+    assert {"orange", "purplish_blue", "blue", "green", "white", "neutral_8"} <= set(faults)
+    assert not {"neutral_5", "neutral_3_5", "black"} & set(faults)
 
 
 @needs_shared

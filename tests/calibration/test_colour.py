@@ -1,4 +1,6 @@
 import csv
+import subprocess
+import sys
 
 import colour
 import numpy as np
@@ -8,7 +10,13 @@ import twinshot
 from twinshot.acquisition.simulated.sensor import Sensor
 from twinshot.calibration.chart.layouts import published
 from twinshot.calibration.chart.measured import read_measured
-from twinshot.calibration.colour import colour_temperature_k, delta_e_2000, lab_to_srgb, srgb_to_lab
+from twinshot.calibration.colour import (
+    approximate_temperature_k,
+    colour_temperature_k,
+    delta_e_2000,
+    lab_to_srgb,
+    srgb_to_lab,
+)
 
 from support import DATA, hazy, needs_shared, scene
 
@@ -47,7 +55,25 @@ def test_spyder_references_are_the_published_ones():
 @pytest.mark.parametrize(("illuminant", "kelvin"), [("A", 2856), ("D50", 5003), ("D75", 7504)])
 def test_colour_temperature_of_standard_lights(illuminant, kelvin):
     xyz = colour.xy_to_XYZ(colour.CCS_ILLUMINANTS["CIE 1931 2 Degree Standard Observer"][illuminant])
-    assert colour_temperature_k(colour.XYZ_to_sRGB(xyz, apply_cctf_encoding=False)) == pytest.approx(kelvin, rel=0.025)
+    light = colour.XYZ_to_sRGB(xyz, apply_cctf_encoding=False)
+    assert colour_temperature_k(light) == pytest.approx(kelvin, rel=0.002)
+    assert approximate_temperature_k(light) == pytest.approx(kelvin, rel=0.025)
+
+
+def test_a_green_light_has_no_colour_temperature():
+    assert colour_temperature_k(np.array([0.2, 1, 0.2])) is None
+
+
+def test_colour_science_is_imported_only_when_needed_and_leaves_no_trace(tmp_path):
+    developed(tmp_path, scene(1, (800, 600), "classic"))
+    program = (
+        "import sys, numpy, twinshot; options = numpy.get_printoptions();"
+        "assert twinshot.develop('a.dng').colour.temperature_k and 'colour' not in sys.modules; import torch;"
+        "assert abs(twinshot.find_charts('a.dng')[0].colour.temperature_k - 6504) < 100 and 'colour' in sys.modules;"
+        "assert numpy.get_printoptions() == options"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def developed(tmp_path, light, cast=1, sensor=None, **changes):
@@ -103,6 +129,20 @@ def test_measured_values_in_any_order(tmp_path, form):
         )
     (tmp_path / "chart.txt").write_text(text)
     np.testing.assert_allclose(read_measured(tmp_path / "chart.txt")["classic"].lab, own, atol=1e-6)
+
+
+@pytest.mark.parametrize(("heading", "scale"), [("SPECTRAL_NM{}", 1), ("SPEC_{}", 100), ("nm{}", 1), ("{} nm", 100)])
+def test_measured_spectra_give_the_colours_published_with_them(tmp_path, heading, scale):
+    def write(wavelengths):
+        rows = [spectrum[wavelengths] * scale for spectrum in colour.SDS_COLOURCHECKERS["BabelColor Average"].values()]
+        np.savetxt(tmp_path / "a.csv", rows, "%f", ",", header=",".join(map(heading.format, wavelengths)), comments="")
+        return tmp_path / "a.csv"
+
+    checker = colour.CCS_COLOURCHECKERS["BabelColor Average"]
+    expected = colour.XYZ_to_Lab(colour.xyY_to_XYZ(list(checker.data.values())), checker.illuminant)
+    assert delta_e_2000(read_measured(write(np.arange(380, 731, 10)))["classic"].lab, expected).max() < 0.2
+    with pytest.raises(twinshot.TwinshotError, match="from 450 to 730 nm"):
+        read_measured(write(np.arange(450, 731, 10)))
 
 
 def test_measured_values_set_the_balance(tmp_path):

@@ -13,6 +13,8 @@ from twinshot.cli.options import PATH, corners_option, json_option, recipe_optio
 from twinshot.cli.output import say, say_json
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from twinshot.calibration.calibrator import ColourReport
     from twinshot.core.recipe import Recipe
     from twinshot.pictures import Corners, FoundChart
@@ -61,20 +63,23 @@ def develop(
 def chart(
     images: tuple[Path, ...], corners: Corners | None, expect: bool, overlay: Path | None, recipe: Recipe, as_json: bool
 ) -> None:
-    """Find and read ColorChecker Classic and SpyderCheckr 24 charts, in files or folders."""
+    """Find and read ColorChecker Classic and SpyderCheckr charts, in files or folders."""
+    from twinshot.pictures import survey_charts
+
     overlays = plan_outputs("chart", images, overlay, "-chart.png") if overlay else {}
 
     def one(image: Path) -> Outcome:
         drawing = overlays[image].path if overlays else None
-        charts = twinshot.find_charts(image, corners=corners, expected=expect, overlay=drawing, recipe=recipe)
-        lines = [f"{found.layout} at {_place(found)}{_figures(found.colour)}" for found in charts]
-        return {"charts": list(map(_chart_json, charts))}, "; ".join(lines) or "no chart"
+        charts, unread = survey_charts(image, corners=corners, expected=expect, overlay=drawing, recipe=recipe)
+        lines = [f"{found.layout} at {_place(found.reading.chart.centres)}{_figures(found.colour)}" for found in charts]
+        lines += [f"a larger chart of unknown layout at {_place(outline)}, not read" for outline in unread]
+        return {"charts": list(map(_chart_json, charts)), "unread": unread}, "; ".join(lines) or "no chart"
 
-    for_each_file(list(overlays or list_pictures(images)), one, as_json, failed={"charts": []})
+    for_each_file(list(overlays or list_pictures(images)), one, as_json, failed={"charts": [], "unread": []})
 
 
-def _place(found: FoundChart) -> str:
-    return "({:.0f}, {:.0f})".format(*found.reading.chart.centres.mean(axis=0))
+def _place(points: np.ndarray) -> str:
+    return "({:.0f}, {:.0f})".format(*points.mean(axis=0))
 
 
 def _chart_json(found: FoundChart) -> dict[str, Any]:
@@ -83,7 +88,8 @@ def _chart_json(found: FoundChart) -> dict[str, Any]:
         for (name, xy), rgb in zip(found.patches.items(), found.reading.native.tolist(), strict=True)
     }
     figures = ("exposure_ev", "temperature_k", "delta_e", "camera_delta_e", "held_out_delta_e")
-    return {"layout": found.layout, "patches": patches} | {name: getattr(found.colour, name) for name in figures}
+    placed = {"layout": found.layout, "patches": patches, "outlines": found.outlines}
+    return placed | {name: getattr(found.colour, name) for name in figures}
 
 
 def _figures(colour: ColourReport) -> str:
