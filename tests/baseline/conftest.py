@@ -1,5 +1,7 @@
 import pytest
 
+from twinshot.baseline.pretrained import encoder_file
+from twinshot.core.errors import TwinshotError
 from twinshot.core.pairs import Pair
 from twinshot.core.png import write_png
 
@@ -21,3 +23,12 @@ def pairs_from(tmp_path):
         return written
 
     return write
+
+
+@pytest.fixture(scope="session")
+def encoder_path():
+    """The weights of DINOv2-small, which are downloaded once."""
+    try:
+        return encoder_file()
+    except TwinshotError as error:
+        pytest.skip(str(error))
