@@ -10,13 +10,11 @@ from twinshot.baseline.pairs import enlarge
 from twinshot.baseline.registry import ModelChoice
 from twinshot.baseline.restorer import Restorer
 from twinshot.calibration.loading import open_frame
-from twinshot.core.captures import read_capture
 from twinshot.core.errors import TwinshotError
 from twinshot.core.images import check_size, is_raw, read_image
-from twinshot.core.outputs import DESCRIPTION
-from twinshot.core.recipe import Encoding, load_recipe
+from twinshot.core.recipe import Encoding
 from twinshot.core.transfer import recode
-from twinshot.dataset.release.layout import read_release
+from twinshot.dataset.declared import declared_encoding
 
 _ALWAYS_SRGB = (".jpg", ".jpeg", ".webp")
 
@@ -71,13 +69,3 @@ def restore_picture(model: Restorer, picture: Path | np.ndarray, encoding: Encod
         converted = enlarge(recode(pixels, encoding, 16, model.encoding), model.scale)
         return Restored(recode(model.restore(converted), model.encoding, bits, encoding), encoding)
     return Restored(model.restore(enlarge(pixels, model.scale)), encoding)
-
-
-def declared_encoding(file: Path) -> Encoding | None:
-    """The encoding that the release or the capture around a file gives its pictures."""
-    for folder in file.resolve().parents:
-        if (folder / DESCRIPTION).is_file():
-            return read_release(folder).encoding
-        if capture := read_capture(folder):
-            return load_recipe(capture.recipe).source.encoding
-    return None
