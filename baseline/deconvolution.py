@@ -9,6 +9,7 @@ from scipy import fft
 KERNEL_SIDE = 49
 _PATCH = 128
 _PATCHES_PER_SIDE = 8
+_RIDGE = 0.1
 
 
 def wiener_kernel(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
@@ -17,15 +18,19 @@ def wiener_kernel(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     Its spectrum is the cross-spectrum over the input's power, which for a blur H is H* / (|H|² + noise / signal).
     """
     power, crossed = np.zeros((2, _PATCH, _PATCH // 2 + 1), complex)
+    changed = []
     for seen, wanted in pairs:
         # Only the difference is estimated, so what leaks between frequencies is in proportion to that.
         inputs, changes = _spectra(seen), _spectra(wanted - seen)
         power += (inputs * inputs.conj()).mean(axis=0)
         crossed += (changes * inputs.conj()).mean(axis=0)
-    response = crossed / (power.real + 1e-12 * power.real.max() + 1e-20)
+        changed.append(np.square(np.abs(changes)).mean(axis=0))
+    # An enlarged input has nothing at high frequencies. Without the ridge and the taper, chance would set their gain.
+    response = crossed / (power.real + _RIDGE * np.mean(changed, axis=0) + 1e-12 * power.real.max() + 1e-20)
     first = _PATCH // 2 - KERNEL_SIDE // 2
     kernel = fft.fftshift(fft.irfft2(response))[first : first + KERNEL_SIDE, first : first + KERNEL_SIDE]
     spread = np.outer(*2 * [np.hanning(KERNEL_SIDE)])
+    kernel *= np.sqrt(spread)
     kernel -= kernel.sum() * spread / spread.sum()
     kernel[KERNEL_SIDE // 2, KERNEL_SIDE // 2] += 1
     return kernel[::-1, ::-1].astype(np.float32)

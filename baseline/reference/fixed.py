@@ -21,6 +21,7 @@ _VEIL_SIGMAS = (0.015, 0.04, 0.09)  # Of the picture's width.
 _TERMS = 4 + len(_VEIL_SIGMAS)
 _SHADING_DEGREE = 4
 _BAND_SAMPLES = 512
+_BROAD_CELLS, _MIN_BROAD_SHARE = 12, 0.25
 _MAX_UNEXPLAINED = 0.1  # Of the targets' variance. Real haze leaves far more.
 
 
@@ -40,7 +41,7 @@ class FixedCorrection(nn.Module):
     error: Tensor
     """The root mean square of what is left to learn."""
     coarse_share: Tensor
-    """Of that squared error, the part in the picture's coarse shape."""
+    """Of that squared error, the part in the picture's coarse shape; 0 if the degradation has no broad part."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -98,9 +99,10 @@ class FixedCorrection(nn.Module):
         else:
             gains = wanted.mean(axis=(1, 2, 3)) / terms[0, ..., :3].mean(axis=(0, 1, 2)).clip(1e-4)
             self.mixing.copy_(torch.eye(3, _TERMS) * torch.from_numpy(gains).float()[:, None])
-        whole, coarse = np.mean(list(parallel_map(self._squared_errors, pairs[::2])), axis=0) + 1e-12
+        whole, coarse, broad = np.mean(list(parallel_map(self._squared_errors, pairs[::2])), axis=0) + 1e-12
         self.error.fill_(np.sqrt(whole))
-        self.coarse_share.fill_(coarse / whole)
+        # Noise, rain and lost resolution reach the coarse cells too, but only the fine network can remove them.
+        self.coarse_share.fill_(coarse / whole if broad > _MIN_BROAD_SHARE * whole else 0)
 
     def _fit_detail(self, pairs: Sequence[PixelPair], terms: np.ndarray, channel: int) -> None:
         def planes(index: int) -> tuple[np.ndarray, np.ndarray]:
@@ -111,13 +113,15 @@ class FixedCorrection(nn.Module):
         self.kernels[channel] = torch.from_numpy(wiener_kernel(both))
         self.bands[channel] = torch.from_numpy(np.stack([_fit_bands(both, along) for along in (1, 0)])).float()
 
-    def _squared_errors(self, pair: PixelPair) -> tuple[float, float]:
-        whole = coarse = 0.0
+    def _squared_errors(self, pair: PixelPair) -> tuple[float, float, float]:
+        whole = coarse = broad = 0.0
         for difference, wanted in zip(self.planes(pair[0]), self.target_planes(pair[1]), strict=True):
             difference -= wanted
             whole += cv2.norm(difference, cv2.NORM_L2SQR) / difference.size
-            coarse += np.square(shrink(difference, max(min(_SMALL[0], max(wanted.shape) // 8), 1))).mean()
-        return whole / 3, coarse / 3
+            cells = shrink(difference, max(min(_SMALL[0], max(wanted.shape) // 8), 1))
+            coarse += np.square(cells).mean()
+            broad += np.square(shrink(cells, _BROAD_CELLS)).mean()
+        return whole / 3, coarse / 3, broad / 3
 
 
 def _plane(pixels: np.ndarray, channel: int, gain: float) -> np.ndarray:

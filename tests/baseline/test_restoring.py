@@ -93,6 +93,7 @@ def test_each_scale_is_a_track_whose_weights_enlarge(tmp_path):
     (tmp_path / "pairs.csv").write_text("\n".join(rows))
     scores = twinshot.train_baseline(tmp_path / "pairs.csv", tmp_path / "out", steps=10)
     assert [(track.track, track.scale) for track in scores.tracks] == [("x2", 2), ("x3", 3)]
+    assert scores.verdict == "passed"
     restored = twinshot.restore(tmp_path / "out", tmp_path / "2-3.png", track="x3")
     table = scores.to_dataframe().query("track == 'x3'").set_index("method")
     assert psnr(restored, target[:120, :132]) == pytest.approx(table.psnr["baseline"])
