@@ -28,6 +28,7 @@ class ChildDiedError(TwinshotError):
     """The process ended without answering."""
 
     def __init__(self, status: int, chatter: str) -> None:
+        self.status = status
         self.lines = chatter.strip().splitlines() or ["it gave no reason"]
         super().__init__(
             f"A process of twinshot's ended with status {status} ({self.lines[-1]}). "

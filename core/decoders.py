@@ -8,13 +8,10 @@ import io
 import logging
 import re
 import struct
-import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -246,58 +243,32 @@ def _heif(file: BinaryIO) -> Header:
     )
 
 
-@contextmanager
-def _image_input(file: BinaryIO, suffix: str) -> Iterator[Any]:
-    """OpenImageIO reads only from a path, and an entrant's file comes from a ZIP archive."""
-    import OpenImageIO
-
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, f"picture{suffix}")).write_bytes(_whole(file))
-        if (opened := OpenImageIO.ImageInput.open(str(path))) is None:
-            raise ValueError(OpenImageIO.geterror().splitlines()[0].replace(str(path), "the file"))
-        try:
-            yield opened
-        finally:
-            opened.close()
-
-
 def _by_openimageio(file: BinaryIO, suffix: str) -> Header:
-    with _image_input(file, suffix) as opened:
-        spec = opened.spec()
-    names = list(spec.channelnames)
-    if suffix == ".exr" and names[:3] != ["R", "G", "B"] and names not in (["Y"], ["Y", "A"]):
+    from twinshot.core.openimageio import read_contents
+
+    contents = read_contents(data := _whole(file), suffix, decode=False)
+    names, stated = contents.channels, contents.attributes
+    if suffix == ".exr" and names[:3] != ("R", "G", "B") and names not in (("Y",), ("Y", "A")):
         raise NotImplementedError(f"an EXR file with the channels {', '.join(names[:6])}")
-
-    def decode() -> np.ndarray:
-        with _image_input(file, suffix) as opened:
-            if (samples := opened.read_image(0, 0, 0, min(len(names), 4), spec.format)) is None:
-                raise ValueError(opened.geterror().partition("\n")[0])
-            return samples
-
-    note, profile, codes = "", spec.getattribute("ICCProfile"), spec.getattribute("CICP")
+    note, profile, codes = "", stated["ICCProfile"], stated["CICP"]
     if suffix == ".jxl" and codes and codes[:2] == (1, 8):
-        # imagecodecs marks whatever has more than 8 bits so, so the mark proves nothing.
+        # imagecodecs marks every picture of over 8 bits as linear, so the mark proves nothing.
         note, profile = "marked as linear, read as source.encoding says", None
     elif codes:
-        profile_for_codes(*codes[:2])
-    primaries = spec.getattribute("chromaticities")
+        profile = profile_for_codes(*codes[:2]) or profile
+    primaries = stated["chromaticities"]
     if primaries and not np.allclose(primaries[:6], (0.64, 0.33, 0.3, 0.6, 0.15, 0.06), atol=0.002):
         raise NotImplementedError("an EXR file with other primaries than sRGB's")
     return Header(
-        (spec.width, spec.height),
-        decode,
-        open_depth=suffix == ".ppm" and spec.format.size() == 2 and _has_full_range(file),
-        orientation=spec.get_int_attribute("Orientation", 1),
+        contents.size,
+        lambda: np.asarray(read_contents(data, suffix, decode=True).samples),
+        # OpenImageIO scales any other range to 16 bits, and does not report it.
+        open_depth=suffix == ".ppm" and re.sub(rb"#.*", b"", data[:1024]).split()[3:4] == [b"65535"],
+        orientation=stated["Orientation"] or 1,
         profile=None if profile is None else bytes(profile),
         linear=suffix == ".exr",
         note=note,
     )
-
-
-def _has_full_range(ppm: BinaryIO) -> bool:
-    """OpenImageIO scales any other range to 16 bits, and does not report it."""
-    ppm.seek(0)
-    return re.sub(rb"#.*", b"", ppm.read(1024)).split()[3:4] == [b"65535"]
 
 
 def _npy(file: BinaryIO) -> Header:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import shutil
@@ -18,6 +19,7 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.memory import raise_if_out_of_memory
 
 MAX_TEXT_BYTES = 100 * 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def sha256(path: Path | zipfile.Path) -> str:
@@ -123,13 +125,16 @@ def relative_name(path: Path, folder: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A user's table or recipe."""
+    """A user's table or recipe, saved as UTF-8, UTF-16 or Windows' cp1252. Every line ends in a line feed."""
+    from charset_normalizer import from_bytes
+
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise TwinshotError(f"{path} is over the limit of {MAX_TEXT_BYTES // 2**20} MB for a text file. Divide it.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TwinshotError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, “CSV UTF-8”).") from error
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
+        raise TwinshotError(f"{path} is not plain text. Save it as UTF-8 (in Excel, “CSV UTF-8”).")
+    # The library's own favourite for sound UTF-8 is sometimes cp1252.
+    return re.sub(r"\r\n?", "\n", str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))))
 
 
 def is_litter(name: str) -> bool:

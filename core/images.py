@@ -13,7 +13,7 @@ import numpy as np
 
 from twinshot.core.colour_profiles import to_srgb
 from twinshot.core.decoders import Header, read_header
-from twinshot.core.errors import UnreadableError
+from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.memory import raise_if_out_of_memory, require_memory
 from twinshot.core.recipe import Encoding
 from twinshot.core.stacks import is_frame, open_stack, read_frame
@@ -151,7 +151,7 @@ def _blaming(path: Path, pixels: int = 0) -> Iterator[None]:
         yield
     except Exception as error:  # The libraries fail in many ways on a damaged file.
         raise_if_out_of_memory(error)
-        if isinstance(error, ImportError) or (isinstance(error, OSError) and error.filename):
+        if isinstance(error, ImportError | TwinshotError) or (isinstance(error, OSError) and error.filename):
             raise
         # Some decoders give one error for every cause.
         require_memory(min(pixels * _DECODER_BYTES_PER_PIXEL, 2**30) + 2**26)

@@ -1,13 +1,24 @@
-"""CSV files as people save them, and as spreadsheets open them."""
+"""CSV and Excel tables as people save them, and CSV as spreadsheets open them."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from twinshot.core.errors import TwinshotError
-from twinshot.core.files import read_text
+from twinshot.core.errors import TwinshotError, some_of
+from twinshot.core.files import MAX_TEXT_BYTES, read_text
+from twinshot.core.memory import raise_if_out_of_memory
+
+# It warns of styles and extensions that it skips, none of which hold cells.
+warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
+_Line = tuple[int, list[str]]
 
 # A spreadsheet runs a cell that begins like this as a formula, unless an apostrophe stands before it.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -20,23 +31,74 @@ def read_rows(path: Path, is_header: Callable[[set[str]], bool], wanted: str) ->
 
     The header is the first row whose names satisfy `is_header`; `wanted` describes it for the error.
     """
-    text = read_text(path)
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        try:
-            for cells in reader:
-                names = [re.sub(r"[\s\-]+", "_", cell.strip().lower()) for cell in cells]
-                if is_header(set(names)):
-                    return _rows(path, names, ((reader.line_num, cells) for cells in reader), is_header)
-                if reader.line_num > _HEADER_WITHIN:
-                    break
-        except csv.Error as error:
-            raise TwinshotError(f"{path}, line {reader.line_num}: {error}. Save it as a plain CSV table.") from error
+    if (suffix := path.suffix.lower()) in _OTHER_SPREADSHEETS:
+        raise TwinshotError(f"{path} is a kind of spreadsheet that twinshot cannot read. Save it as .xlsx or CSV.")
+    if suffix == ".xlsx":
+        sheets = {name: _below_header(path, lines, is_header) for name, lines in _read_sheets(path).items()}
+        tables = {name: rows for name, rows in sheets.items() if rows is not None}
+        if len(filled := [name for name, rows in tables.items() if rows]) > 1:
+            raise TwinshotError(f"{path} has {wanted} on several sheets: {some_of(filled)}. Put all rows on one.")
+        if tables:
+            return max(tables.values(), key=len)
+    else:
+        text = read_text(path)
+        for separator in ",;\t|":
+            if (rows := _below_header(path, _split_text(path, text, separator), is_header)) is not None:
+                return rows
     raise TwinshotError(f"{path} has no header row with {wanted}. Add one at the top.")
 
 
+def _split_text(path: Path, text: str, separator: str) -> Iterator[_Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        yield from ((reader.line_num, cells) for cells in reader)
+    except csv.Error as error:
+        raise TwinshotError(f"{path}, line {reader.line_num}: {error}. Save it as a plain CSV table.") from error
+
+
+def _read_sheets(path: Path) -> dict[str, Iterator[_Line]]:
+    import openpyxl
+
+    def text(cell: Any) -> str:
+        """Excel shows the id 007 by a number format, and stores 7."""
+        if type(cell.value) is int and re.fullmatch("0+", cell.number_format or ""):
+            return str(cell.value).zfill(len(cell.number_format))
+        return "" if cell.value is None else str(cell.value)
+
+    def lines(sheet: Any) -> Iterator[_Line]:
+        sheet.reset_dimensions()  # Some programs state them wrongly.
+        rows = enumerate(([text(cell) for cell in row] for row in sheet.rows), 1)
+        return iter([(number, cells) for number, cells in rows if any(cells)])
+
+    with path.open("rb") as file:
+        try:
+            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_TEXT_BYTES:
+                raise TwinshotError(f"{path} expands to over {MAX_TEXT_BYTES >> 20} MB, which is the limit. Divide it.")
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            return {sheet.title: lines(sheet) for sheet in book.worksheets}
+        except TwinshotError:
+            raise
+        except Exception as error:  # The reader fails in many ways on a damaged file.
+            raise_if_out_of_memory(error)
+            raise TwinshotError(
+                f"{path} is damaged, has a password, or is not an Excel file ({error}). Save it again as .xlsx or CSV."
+            ) from error
+
+
+def _below_header(
+    path: Path, lines: Iterator[_Line], is_header: Callable[[set[str]], bool]
+) -> list[tuple[int, dict[str, str]]] | None:
+    for number, cells in lines:
+        names = [re.sub(r"[\s\-]+", "_", cell.strip().lower()) for cell in cells]
+        if is_header(set(names)):
+            return _rows(path, names, lines, is_header)
+        if number > _HEADER_WITHIN:
+            break
+    return None
+
+
 def _rows(
-    path: Path, names: list[str], lines: Iterable[tuple[int, list[str]]], is_header: Callable[[set[str]], bool]
+    path: Path, names: list[str], lines: Iterable[_Line], is_header: Callable[[set[str]], bool]
 ) -> list[tuple[int, dict[str, str]]]:
     if twice := sorted({name for name in names if name and names.count(name) > 1}):
         raise TwinshotError(f"{path} has the column `{twice[0]}` twice. Keep one.")

@@ -49,12 +49,23 @@ def array(samples):
 
 
 def exr(samples):
-    def write(path):
-        import OpenImageIO
-
-        assert OpenImageIO.ImageBuf(np.ascontiguousarray(samples, np.float32)).write(str(path))
-
-    return write
+    """Uncompressed, as the format's specification lays it out."""
+    height, width = samples.shape[:2]
+    window = struct.pack("<4i", 0, 0, width - 1, height - 1)
+    attributes = {
+        b"channels\0chlist": b"".join(name + struct.pack("<x4i", 2, 0, 1, 1) for name in (b"B", b"G", b"R")) + b"\0",
+        b"compression\0compression": b"\0",
+        b"dataWindow\0box2i": window,
+        b"displayWindow\0box2i": window,
+        b"lineOrder\0lineOrder": b"\0",
+        b"pixelAspectRatio\0float": struct.pack("<f", 1),
+        b"screenWindowCenter\0v2f": bytes(8),
+        b"screenWindowWidth\0float": struct.pack("<f", 1),
+    }
+    head = b"v/1\1\2\0\0\0" + b"".join(k + struct.pack("<xi", len(v)) + v for k, v in attributes.items()) + b"\0"
+    rows = [struct.pack("<2i", y, 12 * width) + row.T[::-1].astype("<f4").tobytes() for y, row in enumerate(samples)]
+    offsets = (len(head) + 8 * height + len(rows[0]) * np.arange(height)).astype("<u8")
+    return raw_bytes(lambda: head + offsets.tobytes() + b"".join(rows))
 
 
 def heic(samples, mode="RGB", **options):
