@@ -17,8 +17,8 @@ from twinshot.core.images import halve, shrink
 from twinshot.core.workers import parallel_map
 
 _PLACES = (48, 32, 16)  # For the finest level, the next, and each of the rest.
-_FIRST_TRIES = 3
-_FURTHER_TRIES = 6
+_FURTHER_TRIES = 8
+_PAGE_REACH = (1.5, 7)  # In patches: how far across and down from a chart its second page can lie.
 _WORTH_VERIFYING = 0.42
 _SMALLEST_LEVEL = 12
 _SECOND_OPINION_WIDTH = 1440
@@ -28,7 +28,6 @@ class _Place(NamedTuple):
     """Where a chart might be, in the pixels of one level of the pyramid."""
 
     level: int
-    rank: int
     x: float
     y: float
     covariance: np.ndarray
@@ -63,21 +62,20 @@ def _build_pyramid(image: np.ndarray) -> list[np.ndarray]:
 def _search(pyramid: list[np.ndarray], *, quick: bool) -> list[Chart]:
     levels = range(len(pyramid) - 1)
     by_level = parallel_map(lambda level: likely_places(pyramid[level + 1], _PLACES[min(level, 2)]), levels)
-    queue = [_Place(level, rank, *place) for level, ranked in enumerate(by_level) for rank, place in enumerate(ranked)]
-    # A chart is usually among the first few places of its level, so those of all levels go first.
-    queue.sort(key=lambda place: (place.rank >= _FIRST_TRIES, -place.level, place.rank))
+    queue = [_Place(level, *place) for level, places in enumerate(by_level) for place in places]
+    queue = _likeliest_first(queue)
     found: list[Chart] = []
     while (chart := _next_chart(pyramid, queue, found, _FURTHER_TRIES if quick and found else len(queue))) is not None:
         found.append(chart)
         if quick:
-            queue = _likeliest_beside(chart, queue)
+            queue = _beside(chart, queue)
     return found
 
 
 def _next_chart(pyramid: list[np.ndarray], queue: list[_Place], known: list[Chart], tries: int) -> Chart | None:
     """Take up to `tries` places from the front of the queue, until one holds a chart that is not `known`."""
     for _ in range(min(tries, len(queue))):
-        level, _, x, y, covariance = queue.pop(0)
+        level, x, y, covariance = queue.pop(0)
         placement = best_placement(pyramid[level], find_lattices(pyramid[level], x, y, covariance))
         if placement is None or placement[0] < _WORTH_VERIFYING:
             continue
@@ -88,17 +86,21 @@ def _next_chart(pyramid: list[np.ndarray], queue: list[_Place], known: list[Char
     return None
 
 
-def _likeliest_beside(chart: Chart, places: list[_Place]) -> list[_Place]:
-    """The places that are not on `chart`, with the most varied colours first, whatever their level."""
-    if not places:
-        return []
-    points = np.array([((place.x + 0.5) * 2**place.level, (place.y + 0.5) * 2**place.level) for place in places])
-    on_chart = project(np.linalg.inv(chart.homography), points)
-    is_beside = ((on_chart < OUTLINE[0] - 0.25) | (on_chart > OUTLINE[2] + 0.25)).any(axis=1)
-    covariances = np.array([place.covariance for place in places])
+def _likeliest_first(places: list[_Place]) -> list[_Place]:
+    """The places with the most varied colours first, whatever their level."""
+    covariances = np.array([place.covariance for place in places]).reshape(-1, 3, 3)
     # The power lets contrast count only a little, so that a chart in the shade still ranks high.
     variety = np.linalg.det(covariances) / (np.trace(covariances, axis1=1, axis2=2) + 3) ** 2.5
-    return [places[index] for index in np.argsort(-variety, kind="stable") if is_beside[index]]
+    return [places[index] for index in np.argsort(-variety, kind="stable")]
+
+
+def _beside(chart: Chart, places: list[_Place]) -> list[_Place]:
+    """The places that are not on `chart`. A few far ones go first, or its second page would use up all the tries."""
+    points = np.array([((place.x + 0.5) * 2**place.level, (place.y + 0.5) * 2**place.level) for place in places])
+    on_chart = project(np.linalg.inv(chart.homography), points.reshape(-1, 2))
+    beyond = np.maximum(OUTLINE[0] - on_chart, on_chart - OUTLINE[2])
+    far = np.flatnonzero((beyond > _PAGE_REACH).any(axis=1))[: _FURTHER_TRIES // 2]
+    return [places[index] for index in dict.fromkeys([*far, *np.flatnonzero((beyond > 0.25).any(axis=1))])]
 
 
 def charts_at(image: np.ndarray, corners: np.ndarray) -> list[WholeChart]:

@@ -282,6 +282,14 @@ def test_real_charts_are_outlined_whole_and_have_no_false_fault(name, layout, fa
 
 
 @needs_shared
+def test_a_second_page_does_not_hide_another_chart_in_the_shade():
+    pixels = read_image(DATA / "charts/passport_on_leaves.jpg")
+    light = srgb_to_linear(pixels / np.float32(255)).astype(np.float32)
+    paste_chart(light, "spyder24", pose := chart_pose(np.array([300, 300]), 12, 30), 0.15)
+    assert masked(calibrated(encoded(light)).outlines, project(pose, OUTLINE)).all()
+
+
+@needs_shared
 def test_a_real_leaf():
     faults = calibrated(read_image(DATA / "charts-hard/pcv_partial.png")).report.faults
     assert {"orange", "purplish_blue", "blue", "green", "white", "neutral_8"} <= set(faults)

@@ -95,10 +95,6 @@ def _unwanted(outputs: dict[Path, PngOutput], places: Sequence[Path], out: Path)
     return [*results, *copies]
 
 
-def destinations_of(files: Sequence[Path], folder: Path, ending: str) -> dict[Path, Path]:
-    return {file: output.path for file, output in plan_outputs("baseline restore", files, folder, ending).items()}
-
-
 def refuse_overwriting(originals: Sequence[Path], destinations: Sequence[Path]) -> None:
     """Raise `TwinshotError` if a result would replace one of the command's own inputs."""
     if lost := {path.resolve() for path in originals} & {path.resolve() for path in destinations}:
