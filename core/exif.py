@@ -1,13 +1,14 @@
 """The few EXIF fields that pairing and the checks use. Position and serial numbers are never kept."""
 
 import logging
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import exifread
 
+from twinshot.core.errors import UnreadableError
 from twinshot.core.memory import raise_if_out_of_memory
 
 # It warns of every file without EXIF, which is most published pictures.
@@ -37,7 +38,44 @@ class Exif:
     simulated: bool = False
 
 
-def read_exif(path: Path) -> Exif:
+def read_exif(path: Path, raw: Any = None) -> Exif:
+    """A file's settings; empty if it has none or cannot be read.
+
+    CR3, RAF, CRW, MRW and RW2 files keep them where only LibRaw looks, and it must unpack the picture to say. Give
+    `raw`, the file's `rawpy.RawPy`, if that was done already.
+    """
+    from twinshot.core.images import is_raw
+
+    exif = _read_tags(path)
+    if (exif.taken and exif.shutter_s and exif.iso) or not is_raw(path) or path.suffix.lower() == ".dng":
+        return exif
+    import rawpy
+
+    from twinshot.core.libraw import unpack
+
+    try:
+        other = (raw or unpack(path)).other
+    except (rawpy.LibRawError, OSError, UnreadableError, ValueError, OverflowError) as error:
+        raise_if_out_of_memory(error)
+        return exif
+
+    def number(value: float) -> float | None:
+        return float(f"{value:.6g}") if 0 < value < 1e9 else None
+
+    taken = other.timestamp if other.timestamp.year > 1971 else None
+    if taken and path.suffix.lower() == ".crw":  # It counts the camera's clock in seconds, which is in no time zone.
+        taken = taken.astimezone(UTC).replace(tzinfo=None)
+    return replace(
+        exif,
+        taken=exif.taken or taken,
+        shutter_s=exif.shutter_s or number(other.shutter_speed),
+        f_number=exif.f_number or number(other.aperture),
+        iso=exif.iso or number(other.iso_speed),
+        focal_mm=exif.focal_mm or number(other.focal_length),
+    )
+
+
+def _read_tags(path: Path) -> Exif:
     try:
         with path.open("rb") as file:
             tags = exifread.process_file(file, details=False, extract_thumbnail=False)

@@ -203,7 +203,7 @@ def _picture(samples: np.ndarray, header: Header, path: Path, bits: int | None, 
         ink = 1 - samples / np.float32(np.iinfo(samples.dtype).max)
         samples = (ink[..., :3] * ink[..., 3:] * np.iinfo(samples.dtype).max + 0.5).astype(samples.dtype)
         colour = "CMYK to RGB without a profile"
-    pixels = _upright(samples, header.orientation)
+    pixels = upright(samples, header.orientation)
     pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else pixels
     return Picture(pixels, "; ".join(filter(None, (header.note, depth, colour))), had_alpha)
 
@@ -260,7 +260,8 @@ def _is_unscaled(samples: np.ndarray, bits: int) -> bool:
     return len(used) > 1 and np.diff(used).min() < 2 ** (16 - bits)
 
 
-def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """(height, width, channels) pixels turned and mirrored as EXIF's `orientation` says, and contiguous."""
     if orientation in (5, 6, 7, 8):
         pixels = cv2.transpose(pixels).reshape(pixels.shape[1], pixels.shape[0], -1)
     if orientation in (2, 3, 4, 6, 7, 8):

@@ -11,6 +11,13 @@ from twinshot.core.transfer import encode
 from twinshot.core.workers import parallel_each, strips
 
 
+def turned_cell(cell: np.ndarray, left: int, top: int, width: int, height: int, turns: int) -> np.ndarray:
+    """The first 2×2 sites of a window of a mosaic after `turns` anticlockwise, from the mosaic's own first four."""
+    return np.rot90(cell[np.ix_((top + np.arange(2 + height % 2)) % 2, (left + np.arange(2 + width % 2)) % 2)], turns)[
+        :2, :2
+    ]
+
+
 @dataclass(eq=False)
 class BayerFrame(Frame):
     """The picture is the `width` × `height` window at (`left`, `top`) of an upright, contiguous uint16 `mosaic`.
@@ -61,9 +68,10 @@ class BayerFrame(Frame):
 
     def as_the_sensor_lies(self) -> tuple[np.ndarray, np.ndarray]:
         """A writable view of the picture's sites, of even size, and the 2×2 black level of its first four."""
-        sites = self.mosaic[self.top : self.top + self.height // 2 * 2, self.left : self.left + self.width // 2 * 2]
-        black = np.roll(self.black, (-self.top, -self.left), (0, 1))
-        return np.rot90(sites, -self.quarter_turns), np.rot90(black, -self.quarter_turns)
+        window = self.mosaic[self.top : self.top + self.height, self.left : self.left + self.width]
+        sites = np.rot90(window, -self.quarter_turns)
+        black = turned_cell(self.black, self.left, self.top, self.width, self.height, -self.quarter_turns)
+        return sites[: len(sites) // 2 * 2, : sites.shape[1] // 2 * 2], black
 
     def site_planes(self, columns: range, rows: range) -> np.ndarray:
         """The sensor's own values as (4, rows / 2, columns / 2): red, green beside red, green beside blue, blue."""
