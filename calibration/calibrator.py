@@ -33,7 +33,7 @@ _PREVIEW_SIDE = 1600
 class ColourReport:
     """How a frame's colours were set. `None` stands for what could not be measured."""
 
-    balance: Literal["chart", "as-shot", "unchanged"]
+    balance: Literal["chart", "as-shot", "daylight", "unchanged"]
     gains: list[float]
     matrix: list[list[float]]
     matrix_source: Literal["camera", "scene", "capture"] = "camera"
@@ -95,7 +95,8 @@ class Calibrator:
 
     def open(self, *paths: Path) -> list[Frame]:
         """Frames with the same sensor corrections applied to each. Give the target first."""
-        return self.corrections.apply(paths, [open_frame(path, self.recipe.source.encoding) for path in paths])
+        source = self.recipe.source
+        return self.corrections.apply(paths, [open_frame(path, source.encoding, source.bits) for path in paths])
 
     def read(self, frame: Frame, chart: Chart) -> Reading:
         """The colours of a chart's patches, with the recipe's reference values."""
@@ -178,7 +179,7 @@ class Calibrator:
             development = replace(development, matrix=development.matrix * 2**-balanced.exposure_ev)
 
         report = ColourReport(
-            "chart" if on_chart else "as-shot" if frame.is_raw else "unchanged",
+            "chart" if on_chart else frame.balance_source if frame.is_raw else "unchanged",
             development.gains.tolist(),
             development.matrix.tolist(),
             choice if fit and fit.is_better else "camera",

@@ -32,6 +32,8 @@ class Developed:
     pixels: np.ndarray
     """(height, width, 3) RGB, uint8 or uint16."""
     colour: ColourReport
+    conversion: str = ""
+    """What was done to a developed file's values on reading, such as converting its colour profile."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,8 @@ def develop(
     if corners and not calibration.chart:
         raise TwinshotError(f"{raw} shows no chart at those corners. Give the centres of its four corner patches.")
     image = calibrator.recipe.image
-    return Developed(frame.pixels(calibration.development, bits or image.bits, image.encoding), calibration.report)
+    pixels = frame.pixels(calibration.development, bits or image.bits, image.encoding)
+    return Developed(pixels, calibration.report, frame.conversion)
 
 
 def find_charts(
@@ -114,7 +117,10 @@ def survey_charts(
     if output := PngOutput(Path(overlay), "chart") if overlay else None:
         output.check()
     calibrator = _calibrator(recipe)
-    frame = _frame(picture)
+    source = calibrator.recipe.source
+    frame = (
+        _frame(picture) if isinstance(picture, np.ndarray) else open_frame(Path(picture), source.encoding, source.bits)
+    )
     pixels = frame.preview(frame.as_shot, 1)
     charts = finder.charts_at(pixels, np.array(corners, float)) if corners else finder.find_charts(pixels)
     if expected and not corners and not charts:

@@ -26,7 +26,7 @@ def read_measured(path: Path) -> dict[Layout, Reference]:
 
     Makers and programs number the patches in conflicting ways, so each is recognised by its colour instead.
     """
-    text = read_text(path)
+    text = "" if path.suffix.lower() == ".xlsx" else read_text(path)
     rows = _cgats_rows(text) if "BEGIN_DATA" in text else [row for _, row in read_rows(path, _has_colours, _WANTED)]
     if len(rows) != len(GRID):
         raise TwinshotError(f"{path} has {len(rows)} rows of colours. Give one for each of the 24 patches.")

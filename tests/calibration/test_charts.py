@@ -75,6 +75,13 @@ def test_a_small_oblique_chart_in_20_megapixels_is_read_within_one_percent():
     np.testing.assert_allclose(found.reading.native, 0.8 * published("classic").linear.clip(0), rtol=0.01, atol=1e-4)
 
 
+def test_a_linear_file_is_read_as_its_recipe_says(tmp_path):
+    write_png(tmp_path / "a.png", (with_chart().clip(0, 1) * 4095).round().astype(np.uint16))
+    recipe = twinshot.load_recipe(changes={"source.encoding": "linear", "source.bits": 12})
+    (found,) = twinshot.find_charts(tmp_path / "a.png", recipe=recipe)
+    np.testing.assert_allclose(found.reading.native, 0.8 * published("classic").linear.clip(0), atol=0.002)
+
+
 def test_several_charts_in_one_frame():
     picture = with_chart("spyder24")
     paste_chart(picture, "classic", small := chart_pose(np.array([120, 500]), 12, 200))

@@ -44,9 +44,11 @@ def develop(
         how = {
             "chart": f"balanced on the {colour.layout} chart",
             "as-shot": "balanced as shot, with no chart used",
-            "unchanged": "colours unchanged",
+            "daylight": "balanced for daylight, since the file records no white balance and no chart was used",
+            "unchanged": "no balance applied" if developed.conversion else "colours unchanged",
         }
-        return {"out": path, **vars(colour)}, f"{path}, {how[colour.balance]}{_figures(colour)}"
+        said = ", ".join(filter(None, [str(path), developed.conversion, how[colour.balance]])) + _figures(colour)
+        return {"out": path, "conversion": developed.conversion, **vars(colour)}, said
 
     for_each_file(list(outputs), one, as_json)
 
