@@ -75,7 +75,8 @@ class ReferenceModel(Restorer):
             for member in self.coarse
             if share
         ]
-        optimisers, errors = optimisers_for(self.fine, 0.025), partial(self._fine_errors, patches)
+        epoch_steps = len(pairs.pairs) * pairs.pixels / (_PATCHES * _PATCH_SIDE**2)
+        optimisers, errors = optimisers_for(self.fine, 0.025, epoch_steps), partial(self._fine_errors, patches)
         return [*stages, Stage("fine network", 1 - self._coarse_share, self.fine, optimisers, patches.stream, errors)]
 
     def _summarised(self, pair: PixelPair, rng: np.random.Generator) -> PairSummary:
