@@ -120,6 +120,6 @@ def opinions(study: str | Path) -> Opinions:
 
 
 def _restore(weights: Path, pixels: np.ndarray) -> np.ndarray:
-    from twinshot.pictures import restore
+    from twinshot.baselines import restore
 
     return restore(weights, pixels)
