@@ -24,11 +24,14 @@ _SECONDS_A_PIXEL = 1e-6  # That the simulation may take over a frame.
 
 @dataclass(frozen=True)
 class CameraChoice:
+    """The values of --camera and --sim."""
+
     name: str
     simulation: RigOptions
 
     @staticmethod
     def of(name: str | Path, simulation: Mapping[str, Any] | None = None) -> "CameraChoice":
+        """The choice as the user gave it. A wrong one raises `TwinshotError`."""
         name = str(name)
         if not _SPELLING.fullmatch(name):
             raise TwinshotError(f"{name!r} is not a camera. Give {_CHOICES}.")
@@ -38,10 +41,12 @@ class CameraChoice:
 
     @property
     def is_genicam(self) -> bool:
+        """Whether it names a GenTL producer."""
         return ".cti" in self.name.lower()
 
     @property
     def is_simulated(self) -> bool:
+        """Whether it is twinshot's emulator."""
         return self.name.partition(":")[0] == "sim"
 
 
@@ -54,6 +59,7 @@ class Rig:
 
     @property
     def camera(self) -> Camera:
+        """The driver, which is started if need be."""
         self._driver = self._driver or self._start()
         return cast(Camera, self._driver)
 
@@ -63,7 +69,9 @@ class Rig:
             require("harvesters", "A GenICam camera needs Harvesters: pip install '.[monitor]' in twinshot's folder.")
             producer, _, serial = name.partition("#")
             return Child("twinshot.acquisition.cameras.genicam:GenicamCamera", inbox, Path(producer), serial or None)
-        require("gphoto2", "A tethered Sony needs python-gphoto2, which Windows lacks. Use --watch, or Linux or macOS.")
+        require(
+            "gphoto2", "A tethered camera needs python-gphoto2, which Windows lacks. Use --watch, or Linux or macOS."
+        )
         port, (settle_s, patience_s) = None if name == "usb" else name, _REAL_TIMING_S
         if self._port:
             width, height = self._choice.simulation.size
@@ -71,7 +79,7 @@ class Rig:
             patience_s += _SECONDS_A_PIXEL * width * height
         # libgphoto2 translates the names of settings.
         environment = os.environ | {"LC_ALL": "C", "LANGUAGE": "C"}
-        driver = "twinshot.acquisition.cameras.sony:SonyCamera"
+        driver = "twinshot.acquisition.cameras.gphoto:GphotoCamera"
         return Child(driver, inbox, port, settle_s, patience_s, environment=environment)
 
     def stage(self, **changes: Any) -> None:
@@ -80,6 +88,7 @@ class Rig:
             tell_stage(self._port, **changes)
 
     def close(self) -> None:
+        """End the driver. The next use of `camera` starts another."""
         if self._driver is not None:
             self._driver.close()
         self._driver = None
@@ -88,12 +97,13 @@ class Rig:
 @contextmanager
 def simulated_camera(options: RigOptions) -> Iterator[int]:
     """Run the emulator in a process of its own, and yield its port on loopback."""
-    with closing(Child("twinshot.acquisition.simulated.body:Body", options)) as body:
+    with closing(Child("twinshot.acquisition.simulated.bodies.makers:open_body", options)) as body:
         yield body.port()
 
 
 @contextmanager
 def open_rig(choice: CameraChoice, inbox: Path) -> Iterator[Rig]:
+    """The rig, with a new simulated camera if the choice is `sim`. Photographs land in `inbox`."""
     with ExitStack() as stack:
         port = None
         if choice.is_simulated:
@@ -102,5 +112,6 @@ def open_rig(choice: CameraChoice, inbox: Path) -> Iterator[Rig]:
 
 
 def require(module: str, remedy: str) -> None:
+    """Raise `TwinshotError` with the remedy unless that module is installed."""
     if not find_spec(module):
         raise TwinshotError(remedy)

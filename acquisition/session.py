@@ -16,7 +16,7 @@ from typing import Any
 
 import msgspec
 
-from twinshot.acquisition.cameras.inbox import waiting_in
+from twinshot.acquisition.cameras.inbox import name_on_camera, waiting_in
 from twinshot.core.captures import MARKER, TABLE, Capture, read_capture
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import (
@@ -30,19 +30,21 @@ from twinshot.core.files import (
     write_durably,
     write_text,
 )
+from twinshot.core.outputs import WORK, require_own_folder
 from twinshot.core.pair_csv import format_pairs
 from twinshot.core.pairs import Pair
 
 JOURNAL = "journal.jsonl"
-_WORK = ".twinshot"
 Event = dict[str, Any]
 Say = Callable[[str], None]
 
 
 class Session:
+    """An open capture folder. `events` are its journal's entries, and `say` tells the user something."""
+
     def __init__(self, folder: Path, capture: Capture, mirror: Path | None, say: Say) -> None:
         self.folder, self.capture, self.say = folder, capture, say
-        self.work, self.inbox = folder / _WORK, folder / _WORK / "inbox"
+        self.work, self.inbox = folder / WORK, folder / WORK / "inbox"
         self.events = _read_journal(folder / JOURNAL)
         self._stored = sum("files" in event for event in self.events)
         self._mirror = _Mirror(self, mirror) if mirror else None
@@ -105,10 +107,11 @@ class Session:
             if "files" in event:
                 self._place(event)
         for path in waiting_in(self.inbox):
-            event = self.store([path], "stray", f"strays/{path.stem.partition('-')[2]}", reason=reason)
+            event = self.store([path], "stray", f"strays/{name_on_camera(path)}", reason=reason)
             self.say(f"Set aside {event['files'][0]}: {reason}.")
 
     def write_table(self, pairs: Sequence[Pair]) -> None:
+        """Write pairs.csv. A table that the user has edited is copied aside first."""
         table, as_written = self.folder / TABLE, self.work / TABLE
         text = format_pairs(pairs, self.folder).encode()
         before = as_written.read_bytes() if as_written.exists() else None
@@ -123,6 +126,7 @@ class Session:
             self._mirror.update()
 
     def close(self) -> None:
+        """Wait for the mirror to catch up."""
         if self._mirror:
             self._mirror.close()
 
@@ -140,11 +144,9 @@ def open_session(folder: Path, wanted: Capture, mirror: Path | None, say: Say) -
         if mirror.is_relative_to(folder) or folder.is_relative_to(mirror) or _capture_in(mirror) not in (None, capture):
             raise TwinshotError(f"{mirror} is not a place for a copy of {folder}. Give a new folder on another disk.")
         write_durably(mirror / MARKER, to_json(capture).encode())
-    with exclusive(
-        folder / _WORK / "lock", f"Another capture is writing to {folder}. Stop it, or give another folder."
-    ):
+    with exclusive(folder / WORK / "lock", f"Another capture is writing to {folder}. Stop it, or give another folder."):
         if not (folder / MARKER).exists():
-            write_text(folder / _WORK / ".gitignore", "*\n")
+            write_text(folder / WORK / ".gitignore", "*\n")
             write_durably(folder / MARKER, to_json(capture).encode())
         session = Session(folder, capture, mirror, say)
         try:
@@ -154,14 +156,13 @@ def open_session(folder: Path, wanted: Capture, mirror: Path | None, say: Say) -
 
 
 def _capture_in(folder: Path) -> Capture | None:
-    if folder.is_file():
-        raise TwinshotError(f"{folder} is a file. Give a new folder for the capture.")
-    capture = read_capture(folder)
-    # Crews keep their plan beside the capture.
-    others = (entry for entry in folder.glob("*") if entry.name[0] != "." and entry.suffix != ".toml")
-    if not capture and not all(is_litter(entry.name) for entry in others):
-        raise TwinshotError(f"{folder} holds other files, and no {MARKER}. Give a new folder for the capture.")
-    return capture
+    def foreign(folder: Path) -> list[str]:
+        # Crews keep their plan beside the capture.
+        others = (entry.name for entry in folder.iterdir() if entry.name[0] != "." and entry.suffix != ".toml")
+        return [] if (folder / MARKER).is_file() else [name for name in others if not is_litter(name)]
+
+    require_own_folder(folder, "capture", foreign)
+    return read_capture(folder)
 
 
 def _read_journal(path: Path) -> list[Event]:

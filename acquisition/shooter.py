@@ -1,5 +1,6 @@
 """Taking one photograph for certain: with the right settings, under the right label, through any fault."""
 
+import shutil
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,9 +18,12 @@ _LOW_BATTERY_PERCENT = 20
 
 
 class Shooter:
+    """Connects to the rig's camera, and saves its shots in the session. Unless `patient`, it soon gives up."""
+
     def __init__(self, session: Session, rig: Rig, *, with_jpeg: bool, patient: bool = True) -> None:
         self.session, self.rig, self._with_jpeg = session, rig, with_jpeg
         self._is_connected = self._has_warned = False
+        self._pauses_s = _PAUSES_S if patient else _PAUSES_S[:2]
         last = next((event for event in reversed(session.events) if event["event"] in ("trigger", "frame")), None)
         self._doubtful = last is not None and last["event"] == "trigger"
         # A camera that is not there at the start is not worth waiting for.
@@ -27,12 +31,24 @@ class Shooter:
         for remark in self.status.remarks:
             session.say(remark)
 
+    @property
+    def shot_bytes(self) -> int | None:
+        """The size of the session's last shot, with all its files. It is `None` before the first."""
+        last = next((event for event in reversed(self.session.events) if event["event"] == "frame"), None)
+        paths = [self.session.folder / name for name in last["files"]] if last else []
+        return sum(path.stat().st_size for path in paths if path.exists()) or None
+
+    def shots_left(self) -> int | None:
+        """How many more such shots the session's disk has room for."""
+        size = self.shot_bytes
+        return size and shutil.disk_usage(self.session.folder).free // size
+
     def settle(self, exposure: Exposure, kelvin: float | None = None) -> Exposure:
-        """The nearest exposure that the camera can make, which it now has."""
-        return self._persist(lambda: self.rig.camera.apply(exposure, kelvin), _PAUSES_S)
+        """Set the nearest exposure that the camera can make, and return it. A lens may keep its own aperture."""
+        return self._persist(lambda: self.rig.camera.apply(exposure, kelvin), self._pauses_s)
 
     def shoot(self, exposure: Exposure, name: str, kelvin: float | None = None, **label: Any) -> Event:
-        """The journal's entry for the frame, whose first file is the RAW."""
+        """Take a photograph, and return its entry in the journal, whose first file is the RAW."""
 
         def attempt() -> Event:
             made = self.rig.camera.apply(exposure, kelvin)
@@ -50,12 +66,13 @@ class Shooter:
                 files, "frame", name, exposure=made, battery_percent=self.status.battery_percent, **label
             )
 
-        frame = self._persist(attempt, _PAUSES_S)
+        frame = self._persist(attempt, self._pauses_s)
         self.session.sweep("it was left over in the camera")
         return frame
 
     def check_battery(self) -> None:
-        self.status = self._persist(lambda: self.rig.camera.status(), _PAUSES_S)
+        """Read the status anew, and warn once of a low battery."""
+        self.status = self._persist(lambda: self.rig.camera.status(), self._pauses_s)
         is_low = self.status.battery_percent is not None and self.status.battery_percent < _LOW_BATTERY_PERCENT
         if is_low and not self._has_warned:
             self.session.say(f"Warning: the battery is at {self.status.battery_percent}%. Change it between scenes.")

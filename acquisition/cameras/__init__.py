@@ -1,1 +1,1 @@
-"""Sony bodies and GenICam cameras behind one interface."""
+"""Cameras behind one interface: bodies through libgphoto2, and GenICam cameras."""

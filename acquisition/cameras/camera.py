@@ -45,6 +45,8 @@ class Exposure:
 
 @dataclass(frozen=True)
 class Status:
+    """What a camera reports of itself."""
+
     model: str
     exposure: Exposure
     shutters_s: list[float]
@@ -55,10 +57,13 @@ class Status:
 
 
 class Camera(Protocol):
+    """What each driver offers. Errors are `CameraError` and `SetupError`."""
+
     def connect(self, with_jpeg: bool) -> Status:
         """Connect afresh, collect left-over files, and turn off everything automatic."""
 
-    def status(self) -> Status: ...
+    def status(self) -> Status:
+        """What the camera reports now."""
 
     def apply(self, exposure: Exposure, kelvin: float | None) -> Exposure:
         """Set the nearest values that the camera has, and return them as read back."""
@@ -69,8 +74,10 @@ class Camera(Protocol):
         `doubtful` says that an earlier exposure may still arrive.
         """
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of the camera."""
 
 
 def nearest(choices: list[float], wanted: float) -> float:
+    """The choice with the smallest ratio to `wanted`."""
     return min(choices, key=lambda choice: abs(math.log(choice / wanted)))

@@ -23,6 +23,8 @@ _PATTERNS = {"RG": [[0, 1], [1, 2]], "GR": [[1, 0], [2, 1]], "GB": [[1, 2], [0, 
 
 
 class GenicamCamera:
+    """A `Camera` of the producer's: the one with that serial number, or the first."""
+
     def __init__(self, inbox: Path, producer: Path, serial: str | None) -> None:
         if not producer.is_file():
             raise SetupError(f"{producer} does not exist. Give the .cti file of the camera maker's SDK.")
@@ -30,8 +32,10 @@ class GenicamCamera:
         self._producer = producer
         self._harvester.add_file(str(producer))
         self._acquirer: Any = None
+        self._features: Features
 
     def connect(self, with_jpeg: bool) -> Status:
+        """Connect afresh, and turn off everything automatic. There is never a JPEG."""
         self._disconnect()
         with _explained():
             self._harvester.update()
@@ -44,17 +48,20 @@ class GenicamCamera:
             number = serials.index(self._serial) if self._serial else 0
             self._model = str(self._harvester.device_info_list[number].model)
             self._acquirer = self._harvester.create(number)
+            earlier = getattr(self, "_features", None)
             self._features = Features(self._acquirer.remote_device.node_map)
-            self._features.make_manual()
+            self._features.make_manual(earlier)
             if self._features.is_triggered:
                 self._acquirer.start()
             return self.status()
 
     def status(self) -> Status:
+        """What the camera reports now."""
         with _explained():
             return self._features.status(self._model)
 
     def apply(self, exposure: Exposure, kelvin: float | None) -> Exposure:
+        """Set the nearest exposure, and return it. Raw frames have no white balance."""
         with _explained():
             return self._features.apply(exposure)
 
@@ -70,15 +77,21 @@ class GenicamCamera:
             if not self._features.is_triggered:
                 self._acquirer.stop()
         exif = Exif(model=self._model, taken=datetime.now(), shutter_s=exposure.shutter_s, iso=exposure.iso)
-        return [self._inbox.save(*encode_frame(values, kind, exif))]
+        shot = [self._inbox.save(*encode_frame(values, kind, exif))]
+        self._inbox.expect(shot)
+        return shot
 
     def _disconnect(self) -> None:
         if self._acquirer is not None:
+            with suppress(gentl.GenericException, genapi.GenericException):
+                self._acquirer.stop()
+                self._features.restore_trigger()
             with suppress(gentl.GenericException, genapi.GenericException):
                 self._acquirer.destroy()
         self._acquirer = None
 
     def close(self) -> None:
+        """Restore the trigger, and let go of the camera."""
         self._disconnect()
         self._harvester.reset()
         self._inbox.close()

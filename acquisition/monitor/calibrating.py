@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.acquisition.cameras.camera import Exposure
-from twinshot.acquisition.monitor.bench import Bench
 from twinshot.acquisition.monitor.exposing import MAX_BANDING, choose_exposure
+from twinshot.acquisition.monitor.screen_camera import ScreenCamera
 from twinshot.acquisition.monitor.settings import MonitorSettings
 from twinshot.calibration.calibrator import Calibration, Calibrator
 from twinshot.calibration.chart.layouts import GRID
@@ -19,9 +19,9 @@ from twinshot.calibration.monitor.board import BoardMeasurement
 from twinshot.calibration.monitor.light import levels_at
 from twinshot.calibration.monitor.passes import PANEL, PICTURES, REPORT, PanelFigures, PassReport
 from twinshot.calibration.monitor.screen import Screen
-from twinshot.calibration.monitor.view import View
+from twinshot.calibration.monitor.view import ScreenView
 from twinshot.calibration.panel import measurement
-from twinshot.calibration.panel.measurement import Response
+from twinshot.calibration.panel.measurement import RigResponse
 from twinshot.calibration.panel.model import Panel
 from twinshot.calibration.panel.pictures import draw_mtf, draw_psf, draw_shading
 from twinshot.core.errors import TwinshotError
@@ -36,40 +36,42 @@ _NO_PANEL = 0.97
 
 
 @dataclass(frozen=True, eq=False)
-class Bare:
+class BareReference:
     """What a panel's pass is held against."""
 
-    view: View
+    view: ScreenView
     folder: Path
 
 
-def calibrate(bench: Bench, settings: MonitorSettings, folder: Path, bare: Bare | None) -> tuple[View, PassReport]:
-    """Sets the bench's exposure, and writes the pass's files into `folder`."""
-    screen, bare_exposure = bench.screen, Exposure(**bare.view.exposure) if bare else None
-    bench.exposure, banding = choose_exposure(bench, settings, bare_exposure)
-    sighting, _ = bench.sight()
-    whites = bench.pattern("white", screen.flat(255))
-    white_as_bare = bare_exposure and next(bench.frames("white", bare_exposure))
-    charts = bench.pattern("chart", screen.chart())
+def calibrate(
+    camera: ScreenCamera, settings: MonitorSettings, folder: Path, bare: BareReference | None
+) -> tuple[ScreenView, PassReport]:
+    """Sets the camera's exposure, and writes the pass's files into `folder`."""
+    screen, bare_exposure = camera.screen, Exposure(**bare.view.exposure) if bare else None
+    camera.exposure, banding = choose_exposure(camera, settings, bare_exposure)
+    sighting, _ = camera.measure_board()
+    whites = camera.pattern("white", screen.flat(255))
+    white_as_bare = bare_exposure and next(camera.frames("white", bare_exposure))
+    charts = camera.pattern("chart", screen.chart())
     chart = None
     development = bare.view.development if bare else (chart := _develop_chart(screen, sighting, charts[1])).development
-    view = View(
+    view = ScreenView(
         screen,
         sighting,
         whites[1].size,
-        asdict(bench.exposure),
+        asdict(camera.exposure),
         development.gains.tolist(),
         development.matrix.tolist(),
     )
 
-    black = bench.pattern("black", screen.flat(0))[1]
-    black_as_bare = bare_exposure and next(bench.frames("black", bare_exposure))
-    response = _response(bench, view, whites[1], black, measurement.point_side(bare.view if bare else view))
+    black = camera.pattern("black", screen.flat(0))[1]
+    black_as_bare = bare_exposure and next(camera.frames("black", bare_exposure))
+    response = _response(camera, view, whites[1], black, measurement.point_side(bare.view if bare else view))
     frequencies = measurement.frequencies_of(view)
     noise, panel = flats.noise_model(*charts), None
     if bare and white_as_bare and black_as_bare:
         with np.load(bare.folder / _RESPONSE) as saved:
-            unobstructed = Response(saved["white"], saved["spot"])
+            unobstructed = RigResponse(saved["white"], saved["spot"])
         as_bare = measurement.white_map(view, white_as_bare, black_as_bare)
         panel = measurement.measure_panel(unobstructed, response, as_bare, screen.grid[0], noise)
         _save_panel(folder, panel, frequencies)
@@ -80,9 +82,9 @@ def calibrate(bench: Bench, settings: MonitorSettings, folder: Path, bare: Bare 
     middle = view.see(np.divide(screen.grid, 2))
     levels = [float(levels_at(frame, middle, 3 * sighting.cell_px)) for frame in (black, whites[1])]
     report = PassReport(
-        track=bench.track,
-        exposure=str(bench.exposure),
-        camera=bench.shooter.status.model,
+        track=camera.track,
+        exposure=str(camera.exposure),
+        camera=camera.shooter.status.model,
         burst=1 if bare else settings.burst,
         screen=screen.size,
         area=screen.area,
@@ -110,34 +112,34 @@ def _develop_chart(screen: Screen, sighting: BoardMeasurement, frame: Frame) -> 
     return Calibrator(recipe).calibrate(frame, Chart("classic", sighting.lens.tangent(screen.chart_pose, GRID), 1))
 
 
-def _response(bench: Bench, view: View, white: Frame, black: Frame, side: int) -> Response:
+def _response(camera: ScreenCamera, view: ScreenView, white: Frame, black: Frame, side: int) -> RigResponse:
     """Black is on the screen."""
-    exposures = _brackets(bench)
-    blacks = [next(bench.frames("black", exposure)) for exposure in exposures]
-    bench.pattern("white", bench.screen.flat(255))  # Points could not be told from black.
-    reference = measurement.white_map(view, next(bench.frames("white", exposures[0])), blacks[0])
+    exposures = _brackets(camera)
+    blacks = [next(camera.frames("black", exposure)) for exposure in exposures]
+    camera.pattern("white", camera.screen.flat(255))  # Points could not be told from black.
+    reference = measurement.white_map(view, next(camera.frames("white", exposures[0])), blacks[0])
     centres = measurement.choose_points(view, side)
-    bench.pattern("points", bench.screen.points(centres, side))
+    camera.pattern("points", camera.screen.points(centres, side))
     brackets = [
-        (exposure.amount / exposures[0].amount, next(bench.frames("points", exposure)), dark)
+        (exposure.amount / exposures[0].amount, next(camera.frames("points", exposure)), dark)
         for exposure, dark in zip(exposures, blacks, strict=True)
     ]
-    return Response(
+    return RigResponse(
         measurement.white_map(view, white, black), measurement.measure_spot(view, centres, brackets, reference)
     )
 
 
-def _brackets(bench: Bench) -> list[Exposure]:
+def _brackets(camera: ScreenCamera) -> list[Exposure]:
     """A point is faint, so gain is traded for time as far as the longest bracket allows."""
-    base, status = bench.exposure, bench.shooter.status
+    base, status = camera.exposure, camera.shooter.status
     if not (base.shutter_s and status.shutters_s):
         return [base]
     if base.iso and status.isos:
         product, longest_s = base.shutter_s * base.iso, status.shutters_s[-1] / _BRACKETS[-1]
         iso = next((iso for iso in status.isos if product / iso <= longest_s), base.iso)
-        base = bench.shooter.settle(replace(base, shutter_s=product / min(iso, base.iso), iso=min(iso, base.iso)))
+        base = camera.shooter.settle(replace(base, shutter_s=product / min(iso, base.iso), iso=min(iso, base.iso)))
     wanted = (replace(base, shutter_s=ratio * (base.shutter_s or 1)) for ratio in _BRACKETS)
-    return list(dict.fromkeys(map(bench.shooter.settle, wanted)))
+    return list(dict.fromkeys(map(camera.shooter.settle, wanted)))
 
 
 def _save_panel(folder: Path, panel: Panel, frequencies: np.ndarray) -> None:
@@ -155,7 +157,7 @@ def _figures(panel: Panel, frequencies: np.ndarray) -> PanelFigures:
     return PanelFigures(transmission, panel.exposure_ratio, veil, frequencies.tolist(), across, down)
 
 
-def _distortion_px(view: View) -> float:
+def _distortion_px(view: ScreenView) -> float:
     points = lattice(view.screen.grid, 24)
     straight = project(view.sighting.lens.tangent(view.screen.from_grid(), points), points)
     return float(np.linalg.norm(view.see(points) - straight, axis=1).max()) / view.reduction()

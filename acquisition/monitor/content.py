@@ -21,7 +21,9 @@ _NAMED = 8
 
 
 @dataclass(frozen=True)
-class Content:
+class Picture:
+    """A picture to show. `scale` is the monitor's pixels for each of its own, and `changes` say what else is done."""
+
     name: str
     path: Path
     sha256: str
@@ -29,15 +31,17 @@ class Content:
     changes: tuple[str, ...]
 
 
-def survey(pictures: dict[str, Path], area: Size, runner: Runner, say: Say) -> list[Content]:
-    def look(name: str) -> Content | str:
+def survey(pictures: dict[str, Path], area: Size, runner: Runner, say: Say) -> list[Picture]:
+    """Read every picture, say what will be done to which, and return those that can be shown."""
+
+    def look(name: str) -> Picture | str:
         try:
             return _look(name, pictures[name], area)
         except UnreadableError as error:
             return f"Left out {error}"
 
     looked = list(runner.map("Reading the pictures", look, list(pictures)))
-    usable, changed = [entry for entry in looked if isinstance(entry, Content)], defaultdict(list)
+    usable, changed = [entry for entry in looked if isinstance(entry, Picture)], defaultdict(list)
     for entry in looked:
         if isinstance(entry, str):
             say(entry)
@@ -55,6 +59,7 @@ def survey(pictures: dict[str, Path], area: Size, runner: Runner, say: Say) -> l
 
 
 def prepare(path: Path, area: Size) -> np.ndarray:
+    """The picture as 8-bit sRGB that fills the area."""
     return cover(recode(_lying_like(read_image(path), area), "srgb", 8, "srgb"), area)
 
 
@@ -63,7 +68,7 @@ def _lying_like(pixels: np.ndarray, area: Size) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(pixels)) if is_across else pixels
 
 
-def _look(name: str, path: Path, area: Size) -> Content:
+def _look(name: str, path: Path, area: Size) -> Picture:
     stored = read_image(path)
     pixels = _lying_like(stored, area)
     scale = max(area[0] / pixels.shape[1], area[1] / len(pixels))
@@ -77,4 +82,4 @@ def _look(name: str, path: Path, area: Size) -> Content:
             "Shown without their transparency": header.has_transparency_data,
             "Reduced to 8 bits": pixels.itemsize > 1,
         }
-    return Content(name, path, sha256(path), scale, tuple(change for change, applies in changes.items() if applies))
+    return Picture(name, path, sha256(path), scale, tuple(change for change, applies in changes.items() if applies))

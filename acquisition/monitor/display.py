@@ -12,12 +12,21 @@ from twinshot.core.errors import TwinshotError
 
 
 class Display(Protocol):
-    def describe(self) -> tuple[str, Size]: ...
-    def show(self, pixels: np.ndarray) -> None: ...
-    def close(self) -> None: ...
+    """A screen that pictures are shown on."""
+
+    def describe(self) -> tuple[str, Size]:
+        """Its name, and its size in real pixels."""
+
+    def show(self, pixels: np.ndarray) -> None:
+        """Fill it with (height, width, 3) uint8 sRGB pixels."""
+
+    def close(self) -> None:
+        """Give the screen back."""
 
 
 class Monitor:
+    """A `Display` on a real monitor."""
+
     def __init__(self, choice: str | None) -> None:
         """`choice` is a monitor's name, or its number from 1; by default the last."""
         self._qt = _start_qt()
@@ -34,16 +43,20 @@ class Monitor:
         self._description: tuple[str, Size] = monitors[number]
 
     def describe(self) -> tuple[str, Size]:
+        """Its name, and its size in real pixels."""
         return self._description
 
     def show(self, pixels: np.ndarray) -> None:
+        """Fill it with (height, width, 3) uint8 sRGB pixels."""
         self._qt.show(np.ascontiguousarray(pixels))
 
     def close(self) -> None:
+        """Give the screen back."""
         self._qt.close()
 
 
 def list_monitors() -> list[tuple[str, Size]]:
+    """Each monitor's name and size. Raises `TwinshotError` if no window can be opened."""
     qt = _start_qt()
     try:
         return list(qt.names())
@@ -52,6 +65,7 @@ def list_monitors() -> list[tuple[str, Size]]:
 
 
 def describe_monitors(monitors: list[tuple[str, Size]]) -> str:
+    """The monitors with their numbers, for a message."""
     return ", ".join(f"{number} ({name}, {w}×{h})" for number, (name, (w, h)) in enumerate(monitors, 1))
 
 

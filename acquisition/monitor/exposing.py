@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from twinshot.acquisition.cameras.camera import Exposure, Status, nearest
-from twinshot.acquisition.monitor.bench import Bench
+from twinshot.acquisition.monitor.screen_camera import ScreenCamera
 from twinshot.acquisition.monitor.settings import MonitorSettings
 from twinshot.calibration.monitor.flats import banding, brightest
 from twinshot.core.errors import TwinshotError
@@ -16,32 +16,34 @@ _SEARCHES = 10
 _OTHER_SPEEDS = 6
 
 
-def choose_exposure(bench: Bench, settings: MonitorSettings, bare: Exposure | None) -> tuple[Exposure, float]:
+def choose_exposure(camera: ScreenCamera, settings: MonitorSettings, bare: Exposure | None) -> tuple[Exposure, float]:
     """The exposure, and its banding. A panel's pass keeps the `bare` pass's shutter speed, as far as gain allows."""
-    status = bench.shooter.status
-    bench.show(bench.screen.flat(255))
+    status = camera.shooter.status
+    camera.show(camera.screen.flat(255))
     lowest_iso = status.isos[0] if status.isos else None
     start = bare or Exposure(settings.shutter_s or 1 / 15, settings.f_number or status.exposure.f_number, lowest_iso)
     held_s = settings.shutter_s or (bare.shutter_s if bare else None)
-    exposure = _bright_enough(bench, bench.shooter.settle(start), held_s, settings)
+    exposure = _bright_enough(camera, camera.shooter.settle(start), held_s, settings)
 
     tried: list[tuple[float, Exposure]] = []
     for candidate in _equivalents(exposure, status, settings):
-        candidate = bench.shooter.settle(candidate)
-        tried.append((banding(list(islice(bench.frames("white", candidate), 3))), candidate))
+        candidate = camera.shooter.settle(candidate)
+        tried.append((banding(list(islice(camera.frames("white", candidate), 3))), candidate))
         if tried[-1][0] < MAX_BANDING:
             break
     depth, best = min(tried, key=lambda entry: entry[0])
-    return bench.shooter.settle(best), depth
+    return camera.shooter.settle(best), depth
 
 
-def _bright_enough(bench: Bench, exposure: Exposure, held_s: float | None, settings: MonitorSettings) -> Exposure:
+def _bright_enough(
+    camera: ScreenCamera, exposure: Exposure, held_s: float | None, settings: MonitorSettings
+) -> Exposure:
     for _ in range(_SEARCHES):
-        level = brightest(next(bench.frames("white", exposure)))
+        level = brightest(next(camera.frames("white", exposure)))
         if _LOWEST < level < _HIGHEST:
             return exposure
         factor = 1 / 4 if level > 0.98 else _WHITE / max(level, 0.01)
-        changed = bench.shooter.settle(_scaled(exposure, factor, held_s, bench.shooter.status, settings))
+        changed = camera.shooter.settle(_scaled(exposure, factor, held_s, camera.shooter.status, settings))
         if changed == exposure:
             break
         exposure = changed

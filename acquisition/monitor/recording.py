@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from twinshot.acquisition.monitor.bench import Bench
-from twinshot.acquisition.monitor.content import Content, survey
+from twinshot.acquisition.monitor.content import Picture, survey
 from twinshot.acquisition.monitor.display import Display, Monitor
-from twinshot.acquisition.monitor.ledger import Ledger
+from twinshot.acquisition.monitor.screen_camera import ScreenCamera
 from twinshot.acquisition.monitor.settings import MonitorSettings
 from twinshot.acquisition.monitor.shooting import PassShooter
+from twinshot.acquisition.monitor.state import MonitorState
 from twinshot.acquisition.rig import CameraChoice, open_rig
 from twinshot.acquisition.session import Say, Session, open_session
 from twinshot.acquisition.shooter import Shooter
@@ -40,6 +40,8 @@ _MAX_TRACK_BYTES = 40
 
 @dataclass(frozen=True)
 class MonitorResult:
+    """What a monitor session holds."""
+
     session: Path
     pairs: list[Pair]
     passes: list[PassReport]
@@ -58,6 +60,7 @@ def record_monitor(
     say: Say,
     runner: Runner,
 ) -> MonitorResult:
+    """Shoot what the session still lacks. `twinshot.capture_monitor` describes the arguments."""
     tracks, pictures = _tracks(panels, camera), named_pictures([content])
     if folder.resolve().is_relative_to(content.resolve()):
         raise TwinshotError(f"{folder} lies in {content}, so its files would be shown too. Give another folder.")
@@ -70,15 +73,15 @@ def record_monitor(
         say(f"Showing on {name}, {size[0]}×{size[1]}.")
         shown = survey(pictures, screen.area, runner, say)
         session = stack.enter_context(open_session(folder, Capture("monitor", "udc", camera.is_simulated), mirror, say))
-        ledger, warm_up_s = Ledger(session), _warm_up_s(session, settings, camera)
-        _note_content(session, ledger, shown, screen)
+        state, warm_up_s = MonitorState(session), _warm_up_s(session, settings, camera)
+        _note_content(session, state, shown, screen)
         stack.enter_context(single_threaded_blas())
         rig = stack.enter_context(open_rig(camera, session.inbox))
-        bench = Bench(Shooter(session, rig, with_jpeg=False), display, screen, settings.settle_s)
+        screen_camera = ScreenCamera(Shooter(session, rig, with_jpeg=False), display, screen, settings.settle_s)
 
-        left = {track: sum(entry.name not in ledger.passes[track].confirmed for entry in shown) for track in tracks}
+        left = {track: sum(entry.name not in state.passes[track].confirmed for entry in shown) for track in tracks}
         if any(left.values()):
-            _require_disk(bench, settings, left)
+            _require_disk(screen_camera, settings, left)
             if (wait_s := warming_since + warm_up_s - time.monotonic()) > 0:
                 say(f"The monitor warms up for another {wait_s:.0f} s.")
                 time.sleep(wait_s)
@@ -87,11 +90,11 @@ def record_monitor(
             if not camera.is_simulated:
                 confirm("Take any panel off the lens." if track == BARE else f"Mount the {track} panel.")
             rig.stage(panel=tracks[track])
-            bench.shooter.check_battery()
-            PassShooter(bench, ledger, settings, track).run(shown, runner.progress)
-        session.write_table(ledger.pairs())
+            screen_camera.shooter.check_battery()
+            PassShooter(screen_camera, state, settings, track).run(shown, runner.progress)
+        session.write_table(state.pairs())
         reports = [read_versioned(folder / FOLDER / track / REPORT, PassReport) for track in tracks]
-        return MonitorResult(folder, ledger.pairs(), reports)
+        return MonitorResult(folder, state.pairs(), reports)
 
 
 def _tracks(panels: Sequence[str], camera: CameraChoice) -> dict[str, str | None]:
@@ -124,16 +127,16 @@ def _warm_up_s(session: Session, settings: MonitorSettings, camera: CameraChoice
     return 0 if is_warm else _WARM_UP_S
 
 
-def _note_content(session: Session, ledger: Ledger, shown: list[Content], screen: Screen) -> None:
+def _note_content(session: Session, state: MonitorState, shown: list[Picture], screen: Screen) -> None:
     """Every pass must show the same pictures in the same way."""
-    known, layout = ledger.content, to_builtins(screen)
-    begun = any(own.views for own in ledger.passes.values())
+    known, layout = state.content, to_builtins(screen)
+    begun = any(own.views for own in state.passes.values())
     layouts = [event["screen"] for event in session.events if event["event"] == "content"]
     if begun and layouts[-1] != {key: list(value) for key, value in layout.items()}:
         raise TwinshotError(
             f"{session.folder} was begun with {layouts[-1]}. Use that monitor, size and area_width, or a new session."
         )
-    is_shot = {name for own in ledger.passes.values() for name in (*own.confirmed, *own.unconfirmed)}
+    is_shot = {name for own in state.passes.values() for name in (*own.confirmed, *own.unconfirmed)}
     if changed := [entry for entry in shown if entry.name in is_shot and known[entry.name]["sha256"] != entry.sha256]:
         raise TwinshotError(f"{changed[0].path} has changed since it was photographed. Restore it, or rename it.")
     numbers = {name: number for number, name in enumerate(dict.fromkeys([*known, *(entry.name for entry in shown)]))}
@@ -143,9 +146,9 @@ def _note_content(session: Session, ledger: Ledger, shown: list[Content], screen
     session.note("content", screen=layout, pictures=entries)
 
 
-def _require_disk(bench: Bench, settings: MonitorSettings, left: dict[str, int]) -> None:
-    session, bench.track = bench.shooter.session, BARE
-    frame_bytes = bench.shoot("patterns/size", bench.shooter.status.exposure).stat().st_size
+def _require_disk(screen_camera: ScreenCamera, settings: MonitorSettings, left: dict[str, int]) -> None:
+    session, screen_camera.track = screen_camera.shooter.session, BARE
+    frame_bytes = screen_camera.shoot("patterns/size", screen_camera.shooter.status.exposure).stat().st_size
     # A mean takes about twice the room of a compressed RAW.
     frames = left[BARE] * (settings.burst + 1) + sum(
         _CALIBRATION_FRAMES + count + _CHECK_FRAMES * count / settings.check_every for count in left.values() if count

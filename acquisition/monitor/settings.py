@@ -14,6 +14,8 @@ _Positive = Annotated[float, Meta(gt=0, le=1e6)]
 
 @dataclass(frozen=True)
 class MonitorSettings:
+    """The values of `capture monitor --set`."""
+
     size: tuple[Side, Side] = (2048, 1024)
     area_width: Side | None = None
     burst: Annotated[int, Meta(ge=1, le=64)] = 16
@@ -28,5 +30,6 @@ class MonitorSettings:
 
 
 def monitor_settings(changes: Mapping[str, Any]) -> MonitorSettings:
+    """The settings with these keys changed. A wrong key or value raises `TwinshotError`."""
     origin, hint = "The monitor rig", f"The keys are {', '.join(MonitorSettings.__annotations__)}."
     return converted(with_changes({}, changes, MonitorSettings, origin, hint=hint), MonitorSettings, origin)

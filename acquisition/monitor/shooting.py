@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.acquisition.cameras.camera import Exposure
-from twinshot.acquisition.monitor.bench import Bench
 from twinshot.acquisition.monitor.burst import save_mean, steady_frames
-from twinshot.acquisition.monitor.calibrating import Bare, calibrate
-from twinshot.acquisition.monitor.content import Content, prepare
-from twinshot.acquisition.monitor.ledger import Ledger
+from twinshot.acquisition.monitor.calibrating import BareReference, calibrate
+from twinshot.acquisition.monitor.content import Picture, prepare
+from twinshot.acquisition.monitor.screen_camera import ScreenCamera
 from twinshot.acquisition.monitor.settings import MonitorSettings
+from twinshot.acquisition.monitor.state import MonitorState
 from twinshot.calibration.loading import open_frame
 from twinshot.calibration.monitor.board import read_code
 from twinshot.calibration.monitor.passes import BARE, FOLDER
 from twinshot.calibration.monitor.screen import code_of
-from twinshot.calibration.monitor.view import View, read_view
+from twinshot.calibration.monitor.view import ScreenView, read_view
 from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.files import relative_name, to_json, write_durably
 from twinshot.core.progress import Progress
@@ -31,29 +31,32 @@ _GO_ON = "and run the same command again"
 
 @dataclass(frozen=True)
 class _Job:
-    content: Content
+    content: Picture
     frames: tuple[Path, ...] = ()
     """Those shot so far, less any found wanting."""
     result: Path | None = None
 
 
 class PassShooter:
-    def __init__(self, bench: Bench, ledger: Ledger, settings: MonitorSettings, track: str) -> None:
-        self._bench, self._ledger, self._settings, self._track = bench, ledger, settings, track
-        self._session = bench.shooter.session
+    """Shoots one track."""
+
+    def __init__(self, camera: ScreenCamera, state: MonitorState, settings: MonitorSettings, track: str) -> None:
+        self._camera, self._state, self._settings, self._track = camera, state, settings, track
+        self._session = camera.shooter.session
         self._folder = self._session.folder / FOLDER / track
         self._burst = settings.burst if track == BARE else 1
-        self._numbers = {name: entry["number"] for name, entry in ledger.content.items()}
+        self._numbers = {name: entry["number"] for name, entry in state.content.items()}
 
-    def run(self, content: list[Content], progress: Progress) -> None:
-        self._bench.track, own = self._track, self._ledger.passes[self._track]
+    def run(self, content: list[Picture], progress: Progress) -> None:
+        """Calibrate or check the rig, and shoot the pictures that the pass lacks."""
+        self._camera.track, own = self._track, self._state.passes[self._track]
         if own.views:
-            self._bench.exposure = Exposure(**self._view(0).exposure)
+            self._camera.exposure = Exposure(**self._view(0).exposure)
             self._check()
         else:
             self._calibrate()
         nudges, failures = 0, Counter[str]()
-        while todo := [entry for entry in content if entry.name not in self._ledger.passes[self._track].confirmed]:
+        while todo := [entry for entry in content if entry.name not in self._state.passes[self._track].confirmed]:
             progress(f"Pass {self._track}", len(content) - len(todo), len(content))
             failures.update(self._shoot_block(todo[: self._settings.check_every]))
             nudges = 0 if self._check() else nudges + 1
@@ -65,12 +68,12 @@ class PassShooter:
                 )
         progress(f"Pass {self._track}", len(content), len(content))
 
-    def _view(self, index: int, track: str | None = None) -> View:
-        return read_view(self._session.folder / self._ledger.passes[track or self._track].views[index])
+    def _view(self, index: int, track: str | None = None) -> ScreenView:
+        return read_view(self._session.folder / self._state.passes[track or self._track].views[index])
 
     def _calibrate(self) -> None:
-        bare = None if self._track == BARE else Bare(self._view(0, BARE), self._folder.with_name(BARE))
-        view, report = calibrate(self._bench, self._settings, self._folder, bare)
+        bare = None if self._track == BARE else BareReference(self._view(0, BARE), self._folder.with_name(BARE))
+        view, report = calibrate(self._camera, self._settings, self._folder, bare)
         self._note_check(view, is_steady=False)
         passed = report.panel and "; it passes " + ", ".join(f"{share:.1%}" for share in report.panel.transmission)
         self._session.say(
@@ -81,8 +84,8 @@ class PassShooter:
 
     def _check(self) -> bool:
         """Whether the rig is as it was. If not, the pictures since the last check are to be shot again."""
-        first, last, pending = self._view(0), self._view(-1), len(self._ledger.passes[self._track].unconfirmed)
-        sighting, frame = self._bench.sight()
+        first, last, pending = self._view(0), self._view(-1), len(self._state.passes[self._track].unconfirmed)
+        sighting, frame = self._camera.measure_board()
         view, again = replace(last, sighting=sighting), f"The last {pending} pictures will be shot again."
         change = sighting.brightness / first.sighting.brightness - 1
         blurs = sighting.blur_px or 0, first.sighting.blur_px or 0
@@ -108,15 +111,15 @@ class PassShooter:
         self._note_check(None, is_steady=False, brightness=change)
         raise TwinshotError(f"{fault}, {_GO_ON}. {again if pending else ''}".strip())
 
-    def _note_check(self, view: View | None, **findings: float) -> None:
-        path = self._folder / f"view-{len(self._ledger.passes[self._track].views) + 1:03}.json"
+    def _note_check(self, view: ScreenView | None, **findings: float) -> None:
+        path = self._folder / f"view-{len(self._state.passes[self._track].views) + 1:03}.json"
         if view:
             write_durably(path, to_json(view).encode())
         name = view and relative_name(path, self._session.folder)
         self._session.note("check", track=self._track, view=name, **findings)
-        self._session.write_table(self._ledger.pairs())
+        self._session.write_table(self._state.pairs())
 
-    def _shoot_block(self, block: list[Content]) -> list[str]:
+    def _shoot_block(self, block: list[Picture]) -> list[str]:
         """Returns the names of the pictures that never came out."""
         view, jobs, tries = self._view(-1), deque(map(_Job, block)), Counter[str]()
         checks: deque[Future[_Job]] = deque()
@@ -128,8 +131,8 @@ class PassShooter:
                     pixels = (ready.pop(job.content.name, None) or helpers.submit(self._draw, job.content)).result()
                     if jobs:
                         ready[jobs[0].content.name] = helpers.submit(self._draw, jobs[0].content)
-                    self._bench.show(pixels)
-                    shots = [self._bench.shoot(job.content.name) for _ in range(self._burst - len(job.frames))]
+                    self._camera.show(pixels)
+                    shots = [self._camera.shoot(job.content.name) for _ in range(self._burst - len(job.frames))]
                     checks.append(helpers.submit(self._examine, replace(job, frames=(*job.frames, *shots)), view))
                 while checks and (len(checks) > 1 or not jobs):
                     if again := self._conclude(checks.popleft().result()):
@@ -137,11 +140,11 @@ class PassShooter:
                         jobs.extend([again] * (tries[again.content.name] < _TRIES))
         return [name for name, count in tries.items() if count >= _TRIES]
 
-    def _draw(self, content: Content) -> np.ndarray:
-        screen = self._bench.screen
+    def _draw(self, content: Picture) -> np.ndarray:
+        screen = self._camera.screen
         return screen.picture(prepare(content.path, screen.area), self._numbers[content.name])
 
-    def _examine(self, job: _Job, view: View) -> _Job:
+    def _examine(self, job: _Job, view: ScreenView) -> _Job:
         code, frames = code_of(self._numbers[job.content.name]), {}
         for path in job.frames:
             try:
@@ -162,7 +165,7 @@ class PassShooter:
         if job.result is None:
             self._session.note("stale", track=self._track, name=name, frames=lost)
             self._session.say(f"{name}: {lost} of {self._burst} frames did not show its code, and will be shot again.")
-            self._bench.wait_longer()
+            self._camera.wait_longer()
             return job
         file, *frames = (relative_name(path, self._session.folder) for path in (job.result, *job.frames))
         self._session.note("picture", track=self._track, name=name, file=file, frames=frames, outliers=lost)

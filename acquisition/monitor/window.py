@@ -24,6 +24,8 @@ class _Window(QRasterWindow):
 
 
 class Monitors:
+    """The desktop's monitors, and a window on one of them."""
+
     def __init__(self) -> None:
         self._application = QGuiApplication(["twinshot"])
         if (driver := self._application.platformName()) in _NO_MONITOR:
@@ -37,6 +39,7 @@ class Monitors:
         return [(screen.name(), _pixels(screen)) for screen in self._application.screens()]
 
     def open(self, number: int) -> None:
+        """Fill the monitor of that index with the window."""
         screen, window = self._application.screens()[number], self._window
         window.setFlag(Qt.WindowType.WindowStaysOnTopHint)
         window.setCursor(Qt.CursorShape.BlankCursor)
@@ -61,9 +64,11 @@ class Monitors:
         self._application.sync()
 
     def idle(self) -> None:
+        """Keep the window answering."""
         self._application.processEvents()
 
     def close(self) -> None:
+        """Close the window."""
         self._window.close()
 
 

@@ -25,7 +25,9 @@ _Tags = dict[int, tuple[int, object]]
 
 
 @dataclass(frozen=True)
-class Shot:
+class ShotFacts:
+    """What a file says of its shot. `gains` are the white balance's, for red, green and blue."""
+
     exposure: Exposure
     focal_mm: float
     gains: np.ndarray
@@ -41,7 +43,7 @@ def sizes_near(picture: Size) -> tuple[Size, Size]:
     return (width - 2 * ORIGIN[0], height - 2 * ORIGIN[1]), (width, height)
 
 
-def encode_arw(mosaic: np.ndarray, picture: Size, shot: Shot) -> bytes:
+def encode_arw(mosaic: np.ndarray, picture: Size, shot: ShotFacts) -> bytes:
     """`mosaic` is RGGB, with the black level added."""
     height, width = mosaic.shape
     packed = np.empty((height, width // 8), np.uint64)
@@ -71,7 +73,8 @@ def encode_arw(mosaic: np.ndarray, picture: Size, shot: Shot) -> bytes:
     return head.ljust(_RAW_AT, b"\0") + _directory(raw, _RAW_AT) + packed.astype("<u8", copy=False).tobytes()
 
 
-def encode_jpeg(pixels: np.ndarray, shot: Shot) -> bytes:
+def encode_jpeg(pixels: np.ndarray, shot: ShotFacts) -> bytes:
+    """A JPEG of (height, width, 3) uint8 sRGB pixels, with the shot's EXIF."""
     exif, file = Image.Exif(), io.BytesIO()
     exif.update({tag: value for tag, (_, value) in _camera_tags().items()})
     exif[34665] = {tag: value for tag, (_, value) in _exif_tags(pixels.shape[1::-1], shot).items()}
@@ -83,7 +86,7 @@ def _camera_tags() -> _Tags:
     return {271: (_ASCII, "SONY"), 272: (_ASCII, "ILCE-5000"), 274: (_SHORT, 1), 305: (_ASCII, SIMULATED)}
 
 
-def _exif_tags(picture: Size, shot: Shot) -> _Tags:
+def _exif_tags(picture: Size, shot: ShotFacts) -> _Tags:
     def rational(value: float | None) -> tuple[int, object]:
         return _RATIONAL, IFDRational(Fraction(value or 0).limit_denominator(32000))
 

@@ -28,6 +28,8 @@ FAULTS = {
     "slip": "The shutter speed changes just before the exposure.",
     "mode-dial": "The mode dial is on A.",
     "mtp": "The USB mode is MTP.",
+    "no-card": "The body has no memory card.",
+    "jpeg-only": "It sends a shot's JPEG and no RAW, as a wrong menu setting makes it do.",
     "low-battery": "The battery falls to 9%.",
     "zoom": "The body restarts, and its power zoom comes back elsewhere.",
     "refocus": "The body restarts, and its focus comes back elsewhere.",
@@ -60,6 +62,7 @@ class Faults:
             self.add(switch)
 
     def add(self, switch: str) -> None:
+        """Switch on one more fault."""
         match = _SPELLING.fullmatch(switch.lower())
         if not match or (name := match[1].replace("_", "-")) not in FAULTS:
             close = difflib.get_close_matches(switch, FAULTS)
@@ -71,6 +74,7 @@ class Faults:
             self._once.append((name, int(match[2] or 0)))
 
     def fires(self, name: str) -> bool:
+        """Whether that fault happens now."""
         assert name in FAULTS
         if due := [entry for entry in self._once if entry[0] == name and entry[1] <= self.exposure]:
             self._once.remove(due[0])

@@ -16,6 +16,7 @@ _COLOUR_BYTES = 12
 
 
 def read_xwd(path: Path) -> np.ndarray:
+    """The screen, as (height, width, 3) uint8 RGB."""
     data = path.read_bytes()
     header = _HEADER.unpack(data[: _HEADER.size].ljust(_HEADER.size, b"\0"))
     if header[_BITS] != 32:
@@ -26,14 +27,18 @@ def read_xwd(path: Path) -> np.ndarray:
 
 
 class FileDisplay:
+    """A `Display` that only writes its frame buffer."""
+
     def __init__(self, path: Path, size: Size) -> None:
         self._path, self._size = path, size
         self.show(np.zeros((size[1], size[0], 3), np.uint8))
 
     def describe(self) -> tuple[str, Size]:
+        """Its name, and its size in real pixels."""
         return "a simulated monitor", self._size
 
     def show(self, pixels: np.ndarray) -> None:
+        """Fill it with (height, width, 3) uint8 sRGB pixels."""
         width, height = self._size
         fields = {_LENGTH: _HEADER.size, _WIDTH: width, _HEIGHT: height, _BITS: 32, _STRIDE: 4 * width}
         with replacing(self._path) as file:
@@ -41,4 +46,5 @@ class FileDisplay:
             file.write(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGRA).data)
 
     def close(self) -> None:
+        """Give the screen back."""
         self._path.unlink(missing_ok=True)

@@ -28,6 +28,8 @@ _FLICKER_HZ, _FLICKER_DEPTH, _READ_OUT_S = 120, 0.5, 1 / 25
 
 
 class MonitorWorld(World):
+    """The monitor rig."""
+
     def __init__(self, options: RigOptions, size: Size, faults: Faults) -> None:
         super().__init__(options, size, faults)
         self.state = {"panel": None}
@@ -38,9 +40,11 @@ class MonitorWorld(World):
 
     @property
     def meter_ev(self) -> float:
+        """What a light meter would read of the screen's white."""
         return 9.3 + np.log2(0.9) * ("dim" in self._lasting)
 
     def light(self) -> np.ndarray:
+        """What the screen now sends to the sensor."""
         self._lasting |= {name for name in ("dim", "flicker", "moire") if self.faults.fires(name)}
         screen = read_xwd(Path(str(self.options.framebuffer)))
         is_new = self._screen is None or not np.array_equal(screen, self._screen)
@@ -68,6 +72,7 @@ class MonitorWorld(World):
         return light
 
     def gain(self, exposure: Exposure, rng: np.random.Generator) -> np.ndarray:
+        """From `light` to the sensor's level. Flicker makes it differ from row to row."""
         gain = super().gain(exposure, rng)
         if "flicker" not in self._lasting:
             return gain

@@ -15,8 +15,13 @@ _Side = Annotated[int, Meta(ge=256, le=6000)]
 
 @dataclass(frozen=True)
 class RigOptions:
+    """The values of --sim and --fault."""
+
     size: tuple[_Side, _Side] = (1520, 1000)
-    protocol: Literal[2, 3] = 2
+    body: str | None = None
+    """A file with a real body's output of `gphoto2 --summary`."""
+    protocol: Literal[2, 3] | None = None
+    """A Sony's. By default it is the one that the body speaks."""
     seed: Seed = 0
     faults: tuple[str, ...] = ()
     photos: str | None = None
@@ -29,6 +34,7 @@ class RigOptions:
 
 
 def rig_options(changes: Mapping[str, Any]) -> RigOptions:
+    """The options with these keys changed. A wrong key or value raises `TwinshotError`."""
     plain = {key: str(value) if isinstance(value, Path) else value for key, value in changes.items()}
     hint = f"The keys are {', '.join(RigOptions.__annotations__)}."
     return converted(

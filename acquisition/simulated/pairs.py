@@ -15,6 +15,7 @@ from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.files import is_litter, write_json, write_text
 from twinshot.core.images import read_image
 from twinshot.core.listing import named_pictures
+from twinshot.core.outputs import require_own_folder
 from twinshot.core.pair_csv import format_pairs
 from twinshot.core.pair_ids import is_safe_id, with_ids
 from twinshot.core.pairs import Pair
@@ -30,6 +31,8 @@ _Degrade = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 @dataclass(frozen=True)
 class Simulation:
+    """What `simulate` made."""
+
     folder: Path
     pairs: list[Pair]
     unreadable: list[str]
@@ -56,14 +59,12 @@ def load_panel(through: str | Path, spacing_px: float = 3) -> tuple[str, Panel]:
 def simulate_pairs(
     pictures: Sequence[Path], out: Path, through: Sequence[str | Path], seed: int, spacing_px: float, runner: Runner
 ) -> Simulation:
+    """Write the pairs and their table. `twinshot.simulate` describes the arguments."""
     is_haze = [str(name).lower() for name in through] == [HAZE]
     tracks: dict[str, _Degrade] = {"hazy": _in_haze} if is_haze else _panels(through, spacing_px)
     bits, encoding = _STORED[is_haze]
     named = named_pictures(pictures)
-    if out.exists() and not all(is_litter(entry.name) for entry in out.iterdir()):
-        earlier = read_capture(out)
-        if not earlier or earlier.kind != "simulation" or (out / TABLE).exists():
-            raise TwinshotError(f"{out} is not empty. Give a new folder for the pairs.")
+    require_own_folder(out, "simulate", _foreign)
     write_json(out / MARKER, Capture("simulation", "haze" if is_haze else "udc", simulated=True, id=""))
 
     def make(name: str) -> list[Pair] | str:
@@ -84,6 +85,15 @@ def simulate_pairs(
     pairs = with_ids(pair for entry in made if isinstance(entry, list) for pair in entry)
     write_text(out / TABLE, format_pairs(pairs, out))
     return Simulation(out, pairs, [entry for entry in made if isinstance(entry, str)])
+
+
+def _foreign(out: Path) -> list[str]:
+    """Only an interrupted run's folder is written to again. The pairs of a finished one may be in use."""
+    if (earlier := read_capture(out)) and earlier.kind == "simulation":
+        if (out / TABLE).exists():
+            raise TwinshotError(f"{out} is not empty: it holds simulated pairs. Give a new folder for these.")
+        return []
+    return [entry.name for entry in out.iterdir() if not is_litter(entry.name)]
 
 
 _STORED: dict[bool, tuple[int, Encoding]] = {True: (8, "srgb"), False: (16, "linear")}

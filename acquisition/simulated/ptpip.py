@@ -5,6 +5,7 @@ import socket
 import struct
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
@@ -20,6 +21,8 @@ _MAX_PACKET = 2**20
 
 
 class Packet(IntEnum):
+    """The types of packet."""
+
     INIT, INIT_REPLY, INIT_EVENT, INIT_EVENT_REPLY, REFUSED, REQUEST, RESPONSE, EVENT, START_DATA, DATA = range(1, 11)
     LAST_DATA = 12
     STAGE = 0x7477
@@ -28,32 +31,48 @@ class Packet(IntEnum):
 
 @dataclass(frozen=True)
 class Reply:
+    """The answer to one request."""
+
     code: int = OK
     data: bytes | None = None
     cut: bool = False
     """Hang up halfway through."""
+    then: Callable[[], None] | None = None
+    """Called once all of it has been sent."""
 
 
 class Device(Protocol):
-    def admits(self) -> bool: ...
-    def handle(self, operation: int, parameters: tuple[int, ...], data: bytes) -> Reply: ...
-    def sent(self, operation: int) -> None: ...
-    def stage(self, changes: dict[str, Any]) -> dict[str, Any]: ...
+    """What a `Server` serves."""
+
+    def admits(self) -> bool:
+        """Whether a new connection is accepted."""
+
+    def handle(self, operation: int, parameters: tuple[int, ...], data: bytes) -> Reply:
+        """Answer one request."""
+
+    def stage(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Change the world before the lens."""
 
 
 def text(value: str) -> bytes:
-    return bytes([len(value) + 1]) + f"{value}\0".encode("utf-16-le") if value else b"\0"
+    """A string as PTP sends it."""
+    encoded = f"{value}\0".encode("utf-16-le")
+    return bytes([len(encoded) // 2]) + encoded if value else b"\0"
 
 
 def array(*codes: int) -> bytes:
+    """A list of 16-bit codes as PTP sends it."""
     return struct.pack(f"<I{len(codes)}H", len(codes), *codes)
 
 
 def send(link: socket.socket, kind: int, body: bytes = b"") -> None:
+    """Send one packet."""
     link.sendall(struct.pack("<II", len(body) + 8, kind) + body)
 
 
 def receive(link: socket.socket, limit: int = _MAX_PACKET) -> tuple[int, bytes]:
+    """The type and the body of the next packet."""
+
     def exactly(count: int) -> bytes:
         # Delayed acknowledgements would add 40 ms to most requests.
         if hasattr(socket, "TCP_QUICKACK"):
@@ -68,6 +87,8 @@ def receive(link: socket.socket, limit: int = _MAX_PACKET) -> tuple[int, bytes]:
 
 
 class Server:
+    """Serves a device on a port of loopback; 0 takes a free one."""
+
     def __init__(self, device: Device, port: int) -> None:
         self._device = device
         self._events: socket.socket | None = None
@@ -89,15 +110,18 @@ class Server:
         threading.Thread(target=accept, daemon=True).start()
 
     def announce(self, event: int, parameter: int) -> None:
+        """Send an event, if anyone is connected."""
         if self._events:
             with suppress(OSError):
                 send(self._events, Packet.EVENT, struct.pack("<HII", event, 0xFFFFFFFF, parameter))
 
     def switch_off(self, seconds: float) -> None:
+        """Stop listening for a while."""
         self.close()
         threading.Timer(seconds, self._listen).start()
 
     def close(self) -> None:
+        """Stop listening."""
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
@@ -137,8 +161,8 @@ class Server:
         if reply.cut:
             return False
         send(link, Packet.RESPONSE, struct.pack("<H", reply.code) + serial)
-        if reply.code == OK:
-            self._device.sent(operation)
+        if reply.then:
+            reply.then()
         return True
 
 

@@ -18,6 +18,8 @@ _XYZ_TO_CAMERA = np.array([[5991, -1456, -455], [-4764, 12135, 2980], [-707, 142
 
 @dataclass(frozen=True, eq=False)
 class Sensor:
+    """A colour sensor. `black` and `white` are in its own counts."""
+
     order: str = "RGGB"
     """The colours of one square tile of the mosaic, row by row."""
     black: int = 512
@@ -28,10 +30,12 @@ class Sensor:
 
     @property
     def pattern(self) -> np.ndarray:
+        """The tile of the mosaic, with 0 for red, 1 for green and 2 for blue."""
         return np.array(["RGB".index(colour) for colour in self.order]).reshape(math.isqrt(len(self.order)), -1)
 
     @property
     def srgb_to_camera(self) -> np.ndarray:
+        """The 3×3 matrix from linear sRGB to the sensor's channels, with white's strongest at 1."""
         matrix = self.xyz_to_camera @ SRGB_TO_XYZ
         return matrix / matrix.sum(axis=1).max()
 
@@ -49,6 +53,7 @@ class Sensor:
         return level
 
     def read_out(self, level: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """From the light at each site to a uint16 mosaic, with noise."""
         if self.full_well:
             electrons = level.clip(0) * self.full_well + 16
             level = level + rng.standard_normal(level.shape, np.float32) * np.sqrt(electrons) / self.full_well

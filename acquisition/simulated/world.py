@@ -16,6 +16,8 @@ METERED_WHITE = 0.7
 
 
 class World(ABC):
+    """A scene that lights a sensor of `size`."""
+
     def __init__(self, options: RigOptions, size: Size, faults: Faults) -> None:
         self.options, self.size, self.faults = options, size, faults
         self.state: dict[str, Any] = {}
@@ -24,6 +26,7 @@ class World(ABC):
 
     @property
     def kelvin(self) -> float:
+        """The light's colour temperature."""
         return 6504
 
     @property
@@ -40,6 +43,7 @@ class World(ABC):
         return np.array(METERED_WHITE * 2**self.meter_ev * exposure.amount, np.float32)
 
     def change(self, changes: dict[str, Any]) -> None:
+        """Take note of what the crew has done."""
         self.state |= changes
 
     @property

@@ -27,6 +27,8 @@ _SAMPLED = 0.15  # Of a cell, each way from its centre.
 
 @dataclass(frozen=True)
 class BoardMeasurement:
+    """What the chequerboard says of the rig. Lengths are in the camera's pixels."""
+
     lens: Lens
     residual_px: float
     brightness: float
@@ -38,7 +40,7 @@ class BoardMeasurement:
     """The level of white at each bit of the code."""
 
 
-def sight_board(screen: Screen, board: Frame, inverse: Frame) -> BoardMeasurement | None:
+def measure_board(screen: Screen, board: Frame, inverse: Frame) -> BoardMeasurement | None:
     """`None` unless the whole board is seen."""
     first, second = grey(board), grey(inverse)
     corners = _rough_corners(screen, first - second, first + second)

@@ -12,6 +12,8 @@ _CENTRE_PULL = 0.1  # Without distortion its centre is undefined, so it is drawn
 
 @dataclass(frozen=True)
 class Lens:
+    """The mapping from the screen's pixels to the camera's."""
+
     homography: list[list[float]]
     centre: tuple[float, float]
     radius_px: float
@@ -19,6 +21,7 @@ class Lens:
     """A point at r radii from the centre moves out by the factor 1 + k1 r² + k2 r⁴ + k3 r⁶."""
 
     def see(self, screen_points: np.ndarray) -> np.ndarray:
+        """The camera's (x, y) for each of the screen's (..., 2) points."""
         offsets = project(np.array(self.homography), screen_points) - self.centre
         squared = np.square(offsets).sum(axis=-1, keepdims=True) / self.radius_px**2
         return self.centre + offsets * np.polyval([*self.radial[::-1], 1], squared)

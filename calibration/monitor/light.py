@@ -19,6 +19,7 @@ def samples(frame: Frame) -> tuple[np.ndarray, float, float]:
 
 
 def levels(frame: Frame) -> np.ndarray:
+    """The stored values as float32, with black at 0 and white at 1."""
     values, black, white = samples(frame)
     return (values - np.float32(black)) * np.float32(1 / (white - black))
 
@@ -30,6 +31,7 @@ def grey(frame: Frame) -> np.ndarray:
 
 
 def thumbnail(frame: Frame) -> np.ndarray:
+    """A grey picture about 128 pixels wide."""
     values, black, white = samples(frame)
     step = max(frame.width // _THUMBNAIL_WIDTH // 2, 1) * 2
     columns, rows = frame.width // step, frame.height // step

@@ -27,6 +27,8 @@ class PanelFigures:
 
 @dataclass(frozen=True)
 class PassReport:
+    """The content of pass.json."""
+
     track: str
     exposure: str
     camera: str

@@ -45,10 +45,12 @@ class Screen:
 
     @property
     def cell(self) -> int:
+        """The side of a cell, in the screen's pixels."""
         return round(self.area[0] / _AREA_COLUMNS)
 
     @property
     def cells(self) -> Size:
+        """The board's columns and rows."""
         return _COLUMNS, _rows(self.grid)
 
     def _origin(self, size: Size) -> tuple[int, int]:
@@ -82,10 +84,12 @@ class Screen:
 
     @property
     def chart_pose(self) -> np.ndarray:
+        """From the chart's grid of patches to the screen's pixels."""
         middle = translation(*np.divide(self.cells, 2))
         return self.from_cells @ middle @ np.diag([_CHART_PITCH, _CHART_PITCH, 1]) @ translation(-2.5, -1.5)
 
     def flat(self, level: int) -> np.ndarray:
+        """One grey, from 0 to 255."""
         return np.full((self.size[1], self.size[0], 3), level, np.uint8)
 
     def picture(self, pixels: np.ndarray, number: int) -> np.ndarray:
@@ -107,12 +111,14 @@ class Screen:
         return screen
 
     def chart(self) -> np.ndarray:
+        """The 24 patches of a classic chart, on grey."""
         screen, side = self.flat(128), 0.86 * _CHART_PITCH * self.cell
         for centre, colour in zip(project(self.chart_pose, GRID), from_light(published("classic").linear), strict=True):
             _fill(screen, centre, (side, side), colour)
         return screen
 
     def points(self, centres: np.ndarray, side: int) -> np.ndarray:
+        """White squares on black, at (n, 2) centres."""
         screen = self.flat(0)
         for centre in centres:
             _fill(screen, centre, (side, side), 255)

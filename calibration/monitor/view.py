@@ -18,7 +18,9 @@ from twinshot.core.workers import parallel_each, strips
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ScreenView:
+    """The geometry, exposure and development of a run of pictures. `sighting` is its chequerboard's measurement."""
+
     screen: Screen
     sighting: BoardMeasurement
     frame_size: Size
@@ -31,6 +33,7 @@ class View:
 
     @property
     def development(self) -> Development:
+        """The bare pass's balance and matrix."""
         return Development(np.array(self.gains), np.array(self.matrix))
 
     def see(self, points: np.ndarray, size: Size | None = None) -> np.ndarray:
@@ -41,12 +44,13 @@ class View:
         """The camera's pixels for each released one."""
         return self.sighting.cell_px / self.screen.cell * float(self.screen.from_grid(size)[0, 0])
 
-    def distance_px(self, other: "View") -> float:
+    def distance_px(self, other: "ScreenView") -> float:
         """How far the camera has moved, as a root mean square in released pixels."""
         points = lattice(self.screen.grid)
         return float(np.sqrt(np.square(self.see(points) - other.see(points)).sum(axis=1).mean())) / self.reduction()
 
     def rectify(self, frame: Frame, development: Development, size: Size, reduction: float) -> RgbFrame:
+        """The pictures' area of a frame, resampled once to `size`, as 16-bit linear RGB."""
         turns, positions = _positions(self, size)
         planes = np.ascontiguousarray(np.rot90(frame.planes(development), turns, (1, 2)))
         pixels = np.empty((size[1], size[0], 3), np.uint16)
@@ -59,17 +63,18 @@ class View:
         return RgbFrame(pixels, "linear", frame.exif)
 
 
-def read_view(path: Path) -> View:
+def read_view(path: Path) -> ScreenView:
+    """Read a view-NNN.json."""
     return _read(path, path.stat().st_mtime_ns if path.exists() else 0)
 
 
 @lru_cache(maxsize=64)
-def _read(path: Path, modified_ns: int) -> View:
-    return read_versioned(path, View)
+def _read(path: Path, modified_ns: int) -> ScreenView:
+    return read_versioned(path, ScreenView)
 
 
 @lru_cache(maxsize=8)
-def _positions(view: View, size: Size) -> tuple[int, np.ndarray]:
+def _positions(view: ScreenView, size: Size) -> tuple[int, np.ndarray]:
     """The quarter turns that set a frame upright, and then the (2, height, width) x and y of each released pixel."""
     positions = np.empty((2, size[1], size[0]), np.float32)
     for rows in strips(size[1], 16):
@@ -80,3 +85,6 @@ def _positions(view: View, size: Size) -> tuple[int, np.ndarray]:
     for _ in range(turns):
         positions, width, height = np.stack([positions[1], width - 1 - positions[0]]), height, width
     return turns, positions
+
+
+View = ScreenView

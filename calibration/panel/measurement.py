@@ -9,7 +9,7 @@ import numpy as np
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.geometry import project, scaling
 from twinshot.calibration.monitor.light import colours, grey
-from twinshot.calibration.monitor.view import View
+from twinshot.calibration.monitor.view import ScreenView
 from twinshot.calibration.panel.model import Panel
 
 _HIGHEST_FREQUENCY = 0.18  # Red and blue sites reach only 0.25 cycles per pixel, and alias just short of that.
@@ -23,7 +23,7 @@ _TRUSTED = 0.01  # The bare camera's response below which a frequency says nothi
 
 
 @dataclass(frozen=True, eq=False)
-class Response:
+class RigResponse:
     """The rig's, in one pass."""
 
     white: np.ndarray
@@ -32,17 +32,17 @@ class Response:
     """A point's picture in released pixels, over the white there."""
 
 
-def frequencies_of(view: View) -> np.ndarray:
+def frequencies_of(view: ScreenView) -> np.ndarray:
     """Those at which the MTF can be measured, in cycles per released pixel."""
     return np.arange(int(100 * _HIGHEST_FREQUENCY * min(view.reduction(), 1)) + 1) / 100
 
 
-def point_side(bare: View) -> int:
+def point_side(bare: ScreenView) -> int:
     """In the screen's pixels. Every pass must show the same points."""
     return max(round(_POINT_PX * max(1, 1 / bare.reduction()) * bare.screen.from_grid()[0, 0]), 1)
 
 
-def choose_points(view: View, side: int) -> np.ndarray:
+def choose_points(view: ScreenView, side: int) -> np.ndarray:
     """Sixteen centres on the screen. They fall evenly over the mosaic, which cancels its aliasing."""
     screen = view.screen
     spacing = min(_SPACING * screen.grid[0], screen.grid[1] / 5)
@@ -55,7 +55,8 @@ def choose_points(view: View, side: int) -> np.ndarray:
     return np.array(centres)
 
 
-def white_map(view: View, white: Frame, black: Frame) -> np.ndarray:
+def white_map(view: ScreenView, white: Frame, black: Frame) -> np.ndarray:
+    """(rows, columns, 3) developed linear light over the pictures' area, less that of the screen's black."""
     light = colours(white, view.development) - colours(black, view.development)
     width, height = view.screen.grid
     step = max(width // _MAP_WIDTH, 2)
@@ -65,7 +66,7 @@ def white_map(view: View, white: Frame, black: Frame) -> np.ndarray:
 
 
 def measure_spot(
-    view: View, centres: np.ndarray, brackets: Sequence[tuple[float, Frame, Frame]], white: np.ndarray
+    view: ScreenView, centres: np.ndarray, brackets: Sequence[tuple[float, Frame, Frame]], white: np.ndarray
 ) -> np.ndarray:
     """Each bracket is its exposure over the pass's, a frame of the points and one of black; the shortest is first."""
     radius = round(_RADIUS * view.screen.grid[0])
@@ -87,7 +88,7 @@ def measure_spot(
 
 
 def measure_panel(
-    bare: Response, through: Response, at_bare_exposure: np.ndarray, width_px: int, noise: tuple[float, float]
+    bare: RigResponse, through: RigResponse, at_bare_exposure: np.ndarray, width_px: int, noise: tuple[float, float]
 ) -> Panel:
     """`at_bare_exposure` is the `white_map` through the panel, so that no nominal shutter speed need be trusted."""
     ratio = float(_middle(through.white).sum() / _middle(at_bare_exposure).sum())

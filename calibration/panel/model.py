@@ -9,6 +9,7 @@ import numpy as np
 
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import replacing
+from twinshot.core.formats import check_format
 from twinshot.core.images import shrink
 
 FORMAT = 1
@@ -19,6 +20,8 @@ _MAX_FILE_BYTES = 2**26
 
 @dataclass(frozen=True, eq=False)
 class Panel:
+    """A panel's blur, transmission, shading and noise."""
+
     psf: np.ndarray
     """(side, side, 3), with an odd side. What a channel lacks of a sum of 1 is scattered widely, as a veil."""
     width_px: int
@@ -70,20 +73,22 @@ class Panel:
 
     @property
     def veil(self) -> np.ndarray:
+        """The share of red, green and blue light that is scattered beyond the PSF."""
         return (1 - self.psf.sum(axis=(0, 1))).clip(0)
 
     def save(self, path: Path) -> None:
+        """Write a panel.npz."""
         with replacing(path, durable=True) as file:
             np.savez(file, format=FORMAT, **vars(self))
 
     @staticmethod
     def load(path: Path) -> "Panel":
+        """Read a panel.npz."""
         try:
             with np.load(path) as stored:
                 if sum(entry.file_size for entry in stored.zip.infolist()) > _MAX_FILE_BYTES:
                     raise ValueError("too large")
-                if (version := stored["format"].item()) != FORMAT:
-                    raise TwinshotError(f"{path} has format {version}, and this twinshot reads {FORMAT}. Upgrade it.")
+                check_format(path, stored["format"].item(), FORMAT)
                 values = {name: stored[name] for name in Panel.__annotations__}
         except (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile) as error:
             raise TwinshotError(

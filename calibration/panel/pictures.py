@@ -27,6 +27,7 @@ def draw_shading(panel: Panel) -> np.ndarray:
 
 
 def draw_mtf(panel: Panel, frequencies: np.ndarray) -> np.ndarray:
+    """A plot of the MTF at these frequencies, in cycles per pixel."""
     plot = np.full((_HEIGHT, _WIDTH, 3), 255, np.uint8)
 
     def at(frequency: float, response: float) -> tuple[int, int]:

@@ -25,9 +25,10 @@ PRODUCER = Path(genicam.__file__).with_name("viky.cti")
 
 
 def node_map():
-    def choice(name, *entries):
+    def choice(name, *entries, locked_by=None):
+        lock = f"<pIsLocked>{locked_by}</pIsLocked>" if locked_by else ""
         listed = "".join(f'<EnumEntry Name="{entry}"><Value>{n}</Value></EnumEntry>' for n, entry in enumerate(entries))
-        return f'<Enumeration Name="{name}">{listed}<Value>0</Value></Enumeration>'
+        return f'<Enumeration Name="{name}">{lock}{listed}<Value>0</Value></Enumeration>'
 
     def number(name, value, low, high):
         return f'<Float Name="{name}"><Value>{value}</Value><Min>{low}</Min><Max>{high}</Max></Float>'
@@ -36,7 +37,9 @@ def node_map():
         choice("ExposureAuto", "Continuous", "Off"),
         choice("GainAuto", "Continuous", "Off"),
         choice("PixelFormat", "Mono8", "RGB8", "BayerRG8", "BayerRG12p", "BayerRG16"),
-        choice("TriggerSource", "Line0", "Software"),
+        choice("TriggerSource", "Line0", "Software", locked_by="TriggerMode"),
+        choice("AcquisitionFrameRateAuto", "Continuous", "Off"),
+        '<Boolean Name="AcquisitionFrameRateEnabled"><Value>1</Value></Boolean>',
         choice("TriggerMode", "Off", "On"),
         '<Integer Name="Fired"><Value>0</Value></Integer>',
         '<Command Name="TriggerSoftware"><pValue>Fired</pValue><CommandValue>1</CommandValue></Command>',
@@ -65,6 +68,18 @@ def test_features_are_made_manual_and_set_within_their_limits():
     assert features.apply(Exposure(0.125, None, 200)).matches(Exposure(0.125, None, 200))
     assert (nodes.ExposureTime.value, nodes.Gain.value) == pytest.approx((125_000, 6.02), abs=0.01)
     assert features.apply(Exposure(30, None, 12_800)).matches(Exposure(2, None, 1600))
+
+
+def test_a_trigger_that_was_left_on_is_taken_over_and_then_restored():
+    first, second = Features(nodes := node_map()), Features(nodes)
+    nodes.TriggerMode.value = "On"
+    assert not genapi.is_writable(nodes.TriggerSource)
+    first.make_manual()
+    assert first.is_triggered
+    assert (nodes.AcquisitionFrameRateAuto.value, nodes.AcquisitionFrameRateEnabled.value) == ("Off", False)
+    second.make_manual(first)  # As after a lost connection.
+    second.restore_trigger()
+    assert (nodes.TriggerSource.value, nodes.TriggerMode.value) == ("Line0", "On")
 
 
 @pytest.mark.parametrize("order", ["RGGB", "GRBG", "GBRG", "BGGR"])

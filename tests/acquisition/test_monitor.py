@@ -18,9 +18,9 @@ from twinshot.acquisition.simulated.framebuffer import read_xwd
 from twinshot.calibration.frame import RgbFrame
 from twinshot.calibration.geometry import project
 from twinshot.calibration.loading import open_frame
-from twinshot.calibration.monitor.board import read_code, sight_board
+from twinshot.calibration.monitor.board import measure_board, read_code
 from twinshot.calibration.monitor.screen import Screen, code_of
-from twinshot.calibration.monitor.view import View
+from twinshot.calibration.monitor.view import ScreenView
 from twinshot.core.errors import TwinshotError
 from twinshot.core.images import read_image
 from twinshot.core.pair_csv import format_pairs
@@ -244,12 +244,12 @@ def test_a_camera_mounted_any_way_up_gives_upright_pictures_and_reads_no_blend(t
         padded = cv2.GaussianBlur(np.pad(pixels, ((20, 20), (30, 30), (0, 0))), (0, 0), 1)
         return RgbFrame(np.ascontiguousarray(np.rot90(padded, turns)), "linear")
 
-    sighting = sight_board(screen, *(photograph(screen.board(inverse=inverse)) for inverse in (False, True)))
+    sighting = measure_board(screen, *(photograph(screen.board(inverse=inverse)) for inverse in (False, True)))
     frame = photograph(screen.picture(picture, 172))
     assert np.array_equal(read_code(screen, sighting, frame), code_of(172))
     blend = cv2.addWeighted(screen.picture(picture, 172), 0.75, screen.picture(picture, 171), 0.25, 0)
     assert read_code(screen, sighting, photograph(blend)) is None
-    view = View(screen, sighting, frame.size, {}, [1, 1, 1], np.eye(3).tolist())
+    view = ScreenView(screen, sighting, frame.size, {}, [1, 1, 1], np.eye(3).tolist())
     rectified = view.rectify(frame, view.development, screen.area, 1).stored / 257
     assert np.abs(rectified - cv2.GaussianBlur(picture, (0, 0), 1))[5:-5, 5:-5].mean() < 0.3
 

@@ -53,7 +53,7 @@ def test_bad_input_is_named_and_nothing_is_overwritten(pictures, tmp_path, cli):
     assert len(list(tmp_path.glob("a/toled/*"))) == 3
     for out, through, words in (
         ("a", "toled", "not empty"),
-        ("clean", "toled", "not empty"),
+        ("clean", "toled", "did not write"),
         ("b", "qled", "not a panel"),
     ):
         assert words in cli("simulate", pictures, "--out", tmp_path / out, "--through", through, status=1).stderr

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 import twinshot
-from twinshot.acquisition.monitor.ledger import Ledger
+from twinshot.acquisition.monitor.state import MonitorState
 from twinshot.acquisition.session import open_session
 from twinshot.calibration.panel.model import Panel
 from twinshot.core.captures import Capture
@@ -34,5 +34,5 @@ def test_its_journal_gives_its_table_again(stored):
     ]
     assert dict(resumed.pairs[0].log)["log_site"] == "pond" and not list(stored.glob("field/pairs-edited*"))
     with open_session(stored / "monitor", Capture("monitor", "udc", True), None, print) as session:
-        assert Ledger(session).pairs() == twinshot.find_pairs(stored / "monitor").pairs
+        assert MonitorState(session).pairs() == twinshot.find_pairs(stored / "monitor").pairs
     assert Panel.load(stored / "monitor/calibration/toled/panel.npz").transmission[1] == pytest.approx(0.2, rel=0.02)

@@ -44,7 +44,7 @@ def simulate(pictures: tuple[Path, ...], out: Path, through: tuple[str, ...], sp
 @click.option("--list-faults", is_flag=True, help="Print every fault's switch, and stop.")
 @simulation_options
 def sim_camera(list_faults: bool, simulation: dict[str, Any]) -> None:
-    """Run a simulated Sony until Ctrl-C. Unlike that of --camera sim, it outlives a capture."""
+    """Run a simulated camera until Ctrl-C. Unlike that of --camera sim, it outlives a capture."""
     from twinshot.acquisition.rig import simulated_camera
     from twinshot.acquisition.simulated.faults import FAULTS
     from twinshot.acquisition.simulated.options import rig_options

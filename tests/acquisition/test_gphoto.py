@@ -1,9 +1,10 @@
-"""The Sony driver, through the real libgphoto2, against the emulator in its own process."""
+"""The driver, through the real libgphoto2, against the emulator in its own process."""
 
 import os
+import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -11,40 +12,22 @@ import rawpy
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from simulated_body import EXPOSURE, shoot, shooting
 
 import twinshot
 from twinshot.acquisition.cameras.camera import Exposure, SetupError
-from twinshot.acquisition.cameras.sony_values import number_in
-from twinshot.acquisition.rig import CameraChoice, open_rig, simulated_camera
-from twinshot.acquisition.session import open_session
-from twinshot.acquisition.shooter import Shooter
-from twinshot.acquisition.simulated.options import rig_options
+from twinshot.acquisition.cameras.gphoto import installed_versions, require_versions
+from twinshot.acquisition.cameras.inbox import Inbox
+from twinshot.acquisition.cameras.values import number_in
 from twinshot.acquisition.simulated.ptpip import tell_stage
-from twinshot.core.captures import Capture
 from twinshot.core.exif import read_exif
 from twinshot.core.files import sha256
-
-SMALL = {"size": (496, 328)}
-EXPOSURE = Exposure(1 / 100, 8, 100)
-
-
-@contextmanager
-def shooting(folder, **simulation):
-    with ExitStack() as stack:
-        port = stack.enter_context(simulated_camera(rig_options(SMALL | simulation)))
-        session = stack.enter_context(open_session(folder, Capture("field", "haze", True), None, print))
-        rig = stack.enter_context(open_rig(CameraChoice.of(f"sim:{port}"), session.inbox))
-        yield Shooter(session, rig, with_jpeg=True), port
 
 
 @pytest.fixture(scope="module")
 def camera(tmp_path_factory):
     with shooting(tmp_path_factory.mktemp("session")) as connected:
         yield connected
-
-
-def shoot(shooter, exposure=EXPOSURE):
-    return [shooter.session.folder / name for name in shooter.shoot(exposure, "originals/shot", 6000)["files"]]
 
 
 @pytest.mark.parametrize("protocol", [2, 3])
@@ -115,16 +98,74 @@ def test_doctor_tries_a_body_and_gives_the_remedy_without_one(cli):
     assert found["disk"].state != "error"
 
 
-def test_usb_detection_finds_the_librarys_virtual_nikon_and_refuses_it(tmp_path):
-    Image.new("RGB", (64, 64)).save(tmp_path / "a.jpg")
-    command = [sys.executable, "-m", "twinshot", "doctor", "--shoot"]
-    done = subprocess.run(command, env=os.environ | {"VCAMERADIR": str(tmp_path)}, capture_output=True, text=True)
-    assert done.returncode == 1 and "is not a Sony body" in done.stdout
+def test_the_librarys_own_virtual_camera_takes_a_shot_and_keeps_it_on_its_card(tmp_path):
+    Image.effect_noise((96, 64), 40).convert("RGB").save(tmp_path / "a.jpg")
+
+    def run(*command):
+        environment = os.environ | {"VCAMERADIR": str(tmp_path)}
+        return subprocess.run([sys.executable, *command], env=environment, capture_output=True, text=True, check=True)
+
+    report = run("-m", "twinshot", "doctor", "--shoot").stdout
+    assert "JPG of 96×64 at 1/50 s, f/8" in report and "no profile for this maker" in report
+    script = f"""
+from pathlib import Path
+from twinshot.acquisition.cameras.gphoto import GphotoCamera
+driver = GphotoCamera(Path({str(tmp_path / "inbox")!r}), None, 0.1, 5)
+driver.connect(True)
+(shot,) = driver.shoot(False)
+print(shot.name.partition("-")[2], *driver._camera.folder_list_files("/store_00010001/DCIM/100GPHOT").keys())
+"""
+    arrived, *on_card = run("-c", script).stdout.split()
+    assert on_card == [arrived]
+
+
+def test_a_library_that_cannot_pair_a_shots_files_is_refused():
+    require_versions(installed_versions())
+    require_versions({"python-gphoto2": "2.10.0", "libgphoto2": "2.5.34.1"})
+    for package, library, named in (("2.6.3", "2.5.34", "python-gphoto2 2.6.3"), ("2.6.4", "2.5.30", "2.5.30")):
+        with pytest.raises(SetupError, match=f"{named} is too old.*pip install"):
+            require_versions({"python-gphoto2": package, "libgphoto2": library})
+
+
+@pytest.mark.parametrize(("faults", "has_copy"), [([], True), (["no-card"], False)])
+def test_the_card_is_used_only_if_there_is_one_and_both_files_arrive(tmp_path, faults, has_copy):
+    with shooting(tmp_path, protocol=3, faults=faults) as (shooter, _):
+        assert [path.suffix for path in shoot(shooter)] == [".ARW", ".JPG"]
+        assert any("no copy on its card" in remark for remark in shooter.status.remarks) != has_copy
+
+
+def test_a_body_that_sends_no_raw_has_its_menu_items_named_and_its_jpegs_kept(tmp_path):
+    with shooting(tmp_path, faults=["jpeg-only:1"]) as (shooter, _):
+        with pytest.raises(SetupError, match=r"no RAW file.*Still Img\. Save Dest.*RAW\+J PC Save Img"):
+            shoot(shooter)
+        shooter.session.sweep("it has no RAW")
+        assert len(list(tmp_path.glob("strays/*.JPG"))) == 2
+
+
+def test_room_is_reckoned_from_the_last_shot(camera, tmp_path):
+    shooter, _ = camera
+    size = sum(path.stat().st_size for path in shoot(shooter))
+    assert shooter.shot_bytes == size
+    assert shooter.shots_left() == pytest.approx(shutil.disk_usage(tmp_path).free / size, rel=0.05)
+    with closing(Inbox(tmp_path)) as inbox:
+        os.truncate(large := inbox.save("large.ARW", b""), 80_000_000)
+        inbox.expect([large])
+        inbox.require_room()
+        assert (tmp_path / ".reserve").stat().st_size == 100_000_000
 
 
 @pytest.mark.parametrize(
     ("text", "number"),
-    [("f/3,5", 3.5), ("4.5", 4.5), ("5/10", 0.5), ("1/60", 1 / 60), ("f/655.34", None), ("Bulb", None), ("0/0", None)],
+    [
+        ("f/3,5", 3.5),
+        ("4.5", 4.5),
+        ("5/10", 0.5),
+        ("1/60", 1 / 60),
+        ("f/655.34", None),
+        ("Bulb", None),
+        ("0/0", None),
+        ("0.0100s", 0.01),
+    ],
 )
 def test_values_as_bodies_spell_them(text, number):
     assert number_in(text) == number

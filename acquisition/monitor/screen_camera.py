@@ -11,7 +11,7 @@ from twinshot.acquisition.monitor.display import Display
 from twinshot.acquisition.shooter import Shooter
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.loading import open_frame
-from twinshot.calibration.monitor.board import BoardMeasurement, sight_board
+from twinshot.calibration.monitor.board import BoardMeasurement, measure_board
 from twinshot.calibration.monitor.light import thumbnail
 from twinshot.calibration.monitor.screen import Screen
 from twinshot.core.errors import TwinshotError, UnreadableError
@@ -22,7 +22,9 @@ _DIFFERENT = 0.04  # Of the sensor's range, as a root mean square; white is abou
 _MAX_SETTLE_S = 5
 
 
-class Bench:
+class ScreenCamera:
+    """A camera that faces a screen. Its `track` and `exposure` are those of the pass in hand."""
+
     def __init__(self, shooter: Shooter, display: Display, screen: Screen, settle_s: float) -> None:
         self.shooter, self.screen, self.say = shooter, screen, shooter.session.say
         self.track, self.exposure = "", Exposure()
@@ -31,6 +33,7 @@ class Bench:
         """How the last pattern looked."""
 
     def show(self, pixels: np.ndarray) -> None:
+        """Show (height, width, 3) uint8 pixels, and wait for the display to settle."""
         self._display.show(pixels)
         self._on_screen = None
         time.sleep(self._settle_s)
@@ -40,6 +43,7 @@ class Bench:
         self._settle_s = min(1.5 * self._settle_s + 0.02, _MAX_SETTLE_S)
 
     def shoot(self, name: str, exposure: Exposure | None = None) -> Path:
+        """Take one frame, by default at the pass's exposure, and return its original."""
         frame = self.shooter.shoot(exposure or self.exposure, f"originals/{self.track}/{name}", track=self.track)
         return Path(self.shooter.session.folder, frame["files"][0])
 
@@ -67,11 +71,12 @@ class Bench:
                 return previous, frame
             previous = frame if before is None or _differ(seen, before) else None
 
-    def sight(self) -> tuple[BoardMeasurement, Frame]:
+    def measure_board(self) -> tuple[BoardMeasurement, Frame]:
+        """Show the chequerboard and its inverse. Returns what they measure, and a frame of the first."""
         for _ in range(_BOARD_TRIES):
             frames = [self.pattern("board", self.screen.board(inverse=inverse))[1] for inverse in (False, True)]
-            if sighting := sight_board(self.screen, *frames):
-                return sighting, frames[0]
+            if measured := measure_board(self.screen, *frames):
+                return measured, frames[0]
         raise TwinshotError(
             "The camera does not see the whole chequerboard. Frame the entire screen with a little room around it, "
             "focus, and run the same command again."

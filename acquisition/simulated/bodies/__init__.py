@@ -1,0 +1,1 @@
+"""Simulated camera bodies, each speaking the protocol of its maker."""
