@@ -1,10 +1,12 @@
 """The few EXIF fields that pairing and the checks use. Position and serial numbers are never kept."""
 
+import io
 import logging
+import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import exifread
 
@@ -18,6 +20,7 @@ SIMULATED = "twinshot simulated"
 """The make or software by which a release knows that it holds simulated data."""
 
 _MANUAL_PROGRAM = 1
+_HEAD_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class Exif:
 def read_exif(path: Path, raw: Any = None) -> Exif:
     """A file's settings; empty if it has none or cannot be read.
 
-    CR3, RAF, CRW, MRW and RW2 files keep them where only LibRaw looks, and it must unpack the picture to say. Give
-    `raw`, the file's `rawpy.RawPy`, if that was done already.
+    CRW, MRW, RW2 and other RAW files keep them where only LibRaw looks, and it must unpack the picture to report them.
+    Give `raw`, the file's `rawpy.RawPy`, if that was done already.
     """
     from twinshot.core.images import is_raw
 
@@ -75,10 +78,25 @@ def read_exif(path: Path, raw: Any = None) -> Exif:
     )
 
 
+def _tagged_parts(file: BinaryIO) -> list[BinaryIO]:
+    """Current Canon and Fujifilm files wrap ordinary EXIF. Reading that is far quicker than unpacking a whole card."""
+    start = file.read(92)
+    if start.startswith(b"FUJIFILM"):
+        file.seek(int.from_bytes(start[84:88]))  # To the preview JPEG.
+        return [io.BytesIO(file.read(_HEAD_BYTES))]
+    if start[4:12] == b"ftypcrx ":
+        head = file.read(_HEAD_BYTES)
+        return [io.BytesIO(head[box.end() :]) for box in re.finditer(rb"CMT[12](?=II\*\0)", head)]
+    file.seek(0)
+    return [file]
+
+
 def _read_tags(path: Path) -> Exif:
     try:
         with path.open("rb") as file:
-            tags = exifread.process_file(file, details=False, extract_thumbnail=False)
+            tags = {}
+            for part in _tagged_parts(file):
+                tags |= exifread.process_file(part, details=False, extract_thumbnail=False)
     except Exception as error:  # The parser fails in many ways on damaged metadata, beside a sound picture too.
         raise_if_out_of_memory(error)
         return Exif()

@@ -29,7 +29,6 @@ RAW_SUFFIXES = _suffixes(
 )
 MAX_PIXELS = 250_000_000
 MIN_SIDE = 32
-CONVERT = "Convert it to PNG or TIFF."
 
 # Name, suffixes and first bytes.
 _UNSUPPORTED = [
@@ -83,7 +82,7 @@ def unsupported_kind(path: Path) -> str | None:
     return name and unsupported(path, f"a {name} file").explanation
 
 
-def unsupported(path: Path, kind: str, remedy: str = CONVERT) -> UnreadableError:
+def unsupported(path: Path, kind: str, remedy: str = "Convert it to PNG or TIFF.") -> UnreadableError:
     """The error for a file that may well be sound. `kind` is such as "a GIF file"."""
     return UnreadableError(path, f"it is {kind}, which twinshot cannot read", remedy)
 
@@ -174,7 +173,7 @@ def _header(file: BinaryIO, path: Path) -> Header:
     for name, suffixes, signature in _UNSUPPORTED:
         if start.startswith(signature) or path.suffix.lower() in suffixes:
             raise unsupported(path, f"a {name} file")
-    raise UnreadableError(path, "it is not a picture of a kind that twinshot reads", f"If it is a picture: {CONVERT}")
+    raise UnreadableError(path, "it is not a picture of a kind that twinshot reads", "Give a PNG or TIFF file.")
 
 
 def _decoded(data: bytes, path: Path, bits: int | None, encoding: Encoding) -> Picture:

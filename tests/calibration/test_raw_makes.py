@@ -12,10 +12,11 @@ import pytest
 import rawpy
 import tifffile
 from PIL import Image
+from PIL.TiffImagePlugin import IFDRational
 
 from twinshot.calibration.loading import open_frame
 from twinshot.core.errors import UnreadableError
-from twinshot.core.exif import read_exif
+from twinshot.core.exif import Exif, read_exif
 from twinshot.core.metrics import psnr
 
 from support import DATA, encoded, needs_shared, scene
@@ -163,7 +164,7 @@ def test_nikons_small_raw_is_not_balanced_twice(tmp_path):
     np.testing.assert_allclose(pixels, theirs / 65535, rtol=0.01)
 
 
-SETTINGS = {33434: 0.02, 33437: 8.0, 37386: 35.0, 36867: "2026:05:01 10:00:00"}
+SETTINGS = {33434: IFDRational(1, 50), 33437: IFDRational(8), 37386: IFDRational(35), 36867: "2026:05:01 10:00:00"}
 
 
 def write_mrw(path):
@@ -194,6 +195,27 @@ def test_settings_that_only_libraw_finds(tmp_path, name, write):
     exif = read_exif(path)
     assert (exif.shutter_s, exif.f_number, exif.iso, exif.focal_mm) == (0.02, 8, 200, 35)
     assert exif.taken == datetime(2026, 5, 1, 10) and open_frame(path).exif == exif
+
+
+def test_settings_of_cr3_and_raf_files_are_read_from_their_first_bytes(tmp_path):
+    def tagged(tags):
+        exif = Image.Exif()
+        exif.endian = "<"
+        exif.update(tags)
+        return exif
+
+    def box(name, body):
+        return struct.pack(">I", 8 + len(body)) + name + body
+
+    settings = SETTINGS | {34855: 200, 34850: 3}
+    parts = box(b"CMT1", tagged({271: "Maker"}).tobytes()[6:]) + box(b"CMT2", tagged(settings).tobytes()[6:])
+    canon = box(b"uuid", bytes(16) + box(b"CNCV", bytes(30)) + box(b"CTBO", bytes(84)) + parts)
+    (tmp_path / "a.CR3").write_bytes(box(b"ftyp", b"crx \0\0\0\1crx isom") + box(b"moov", canon))
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg", exif=tagged({271: "Maker", 34665: settings}))
+    head = b"FUJIFILMCCD-RAW 0201".ljust(84) + struct.pack(">I", 148)
+    (tmp_path / "a.RAF").write_bytes(head.ljust(148) + (tmp_path / "a.jpg").read_bytes())
+    expected = Exif("Maker", None, datetime(2026, 5, 1, 10), 0.02, 8, 200, 35, automatic_exposure=True)
+    assert read_exif(tmp_path / "a.CR3") == read_exif(tmp_path / "a.RAF") == expected
 
 
 def test_libraw_prints_nothing_about_a_cut_off_file(tmp_path, capfd):

@@ -1,8 +1,10 @@
 """Whatever is in a file that we parse, the outcome is a result or an error for the user."""
 
+import io
 import json
 from contextlib import suppress
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -127,6 +129,14 @@ def test_a_releases_records(release, name):
         return twinshot.verify(release) and read_release(release).pairs and read_release(release).encoding
 
     survives(read, release / name, (release / name).read_bytes(), 40)
+
+
+def test_a_workbook(tmp_path):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in (["input", "target"], ["a.png", "b.png"]):
+        book.active.append(row)
+    book.save(data)
+    survives(read_table, tmp_path / "pairs.xlsx", data.getvalue(), 40)
 
 
 def test_a_panels_calibration(tmp_path):
