@@ -16,7 +16,7 @@ from twinshot.core.captures import read_capture
 from twinshot.core.errors import TwinshotError
 from twinshot.core.png import write_png
 from twinshot.core.progress import Runner
-from twinshot.core.recipe import load_recipe
+from twinshot.core.recipe import RecipeChoice, load_recipe
 from twinshot.core.transfer import from_light
 from twinshot.dataset.build import build_release
 from twinshot.dataset.request import Request
@@ -46,7 +46,7 @@ def run_demo(out: Path, runner: Runner) -> DemoResult:
     def release(preset: str, name: str) -> BuildResult:
         recipe = load_recipe(preset, _RECIPE | {"name": name})
         source = out / f"{preset}-session"
-        return build_release(Request(source, out / preset, recipe), runner)
+        return build_release(Request(source, out / preset, RecipeChoice(recipe)), runner)
 
     if (out / "content").exists() and not read_capture(out / "haze-session"):
         raise TwinshotError(f"{out / 'content'} is not an earlier demo's, and would be written to. Give a new folder.")

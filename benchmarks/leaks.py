@@ -16,7 +16,7 @@ from twinshot.core.recipe import CheckRecipe
 from twinshot.core.transfer import linear_to_srgb
 from twinshot.core.workers import parallel_map, single_threaded_blas
 from twinshot.dataset.scenes.features import describe
-from twinshot.dataset.scenes.grouping import find_same_views, join
+from twinshot.dataset.scenes.grouping import find_matches, join
 
 from harness import DATA, TWINSHOT, best_of, real_pairs, run
 
@@ -41,7 +41,7 @@ def scenes(pictures, candidates=None):
         range(len(pictures)),
         (
             (same.first, same.second)
-            for same in find_same_views(features, Runner(), CheckRecipe().scene_coverage, candidates)
+            for same in find_matches(features, Runner(), CheckRecipe().scene_coverage, candidates)
         ),
     )
 

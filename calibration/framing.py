@@ -1,6 +1,7 @@
 """Which part of a pair is released, and the pixels of each frame within it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -18,19 +19,33 @@ _Box = tuple[int, int, int, int]
 
 @dataclass(frozen=True, eq=False)
 class Framing:
+    """The released picture's size, and where its pixels lie in both frames."""
+
     size: Size
     to_input: np.ndarray
     """From released pixels to the input's."""
     to_target: np.ndarray
     reduction: float
 
+    @property
+    def is_registered(self) -> bool:
+        """Whether the target is moved onto the input."""
+        return not np.array_equal(self.to_input, self.to_target)
+
 
 def choose_framing(
-    frame_size: Size, target_to_input: np.ndarray | None, size: Size | None = None, avoid: np.ndarray | None = None
+    frame_size: Size,
+    target_to_input: np.ndarray | None,
+    size: Size | None = None,
+    avoid: Sequence[np.ndarray] = (),
+    *,
+    within: tuple[int, int, int, int] | None = None,
+    enlarge: bool = False,
 ) -> Framing:
-    """The area that both frames show, less the box around the (n, 2) input points `avoid`, cropped to fit `size`.
+    """The area that both frames show, beside the (n, 2) outlines in `avoid`, cropped and reduced to `size`.
 
-    Without `target_to_input` the frames are taken as aligned.
+    Without `target_to_input` the frames are taken as aligned. `within` is a box of left, top, width and height. All
+    are in the input's pixels. An area smaller than `size` takes only its shape, unless `enlarge` is set.
     """
     left, top, (right, bottom) = 0, 0, frame_size
     if target_to_input is not None:
@@ -38,15 +53,24 @@ def choose_framing(
         x, y = project(target_to_input, outer - _FILTER_REACH * np.sign(outer - outer.mean(axis=0))).T
         left, right = max(math.ceil(max(x[0], x[3])), 0), min(math.floor(min(x[1], x[2])) + 1, right)
         top, bottom = max(math.ceil(max(y[0], y[1])), 0), min(math.floor(min(y[2], y[3])) + 1, bottom)
-    if avoid is not None:
-        left, top, right, bottom = _largest_beside((left, top, right, bottom), avoid)
+    if within:
+        left, right = max(left, within[0]), min(right, within[0] + within[2])
+        top, bottom = max(top, within[1]), min(bottom, within[1] + within[3])
+    for outline in avoid:
+        left, top, right, bottom = _largest_beside((left, top, right, bottom), outline)
     width, height = right - left, bottom - top
-    size = size or (width, height)
+    size = (size if enlarge else fitted(size, (width, height))) if size else (width, height)
     reduction = min(width / size[0], height / size[1]) if min(size) > 0 else 1
     margin = (width - reduction * size[0]) // 2, (height - reduction * size[1]) // 2
     to_input = translation(left + max(margin[0], 0), top + max(margin[1], 0)) @ scaling(reduction)
     to_target = to_input if target_to_input is None else np.linalg.inv(target_to_input) @ to_input
     return Framing(size, to_input, to_target, reduction)
+
+
+def fitted(size: Size, limit: Size) -> Size:
+    """`size`, or the largest size of its shape that is within `limit`."""
+    scale = min(limit[0] / size[0], limit[1] / size[1], 1)
+    return round(size[0] * scale), round(size[1] * scale)
 
 
 def cover(picture: np.ndarray, size: Size) -> np.ndarray:

@@ -12,7 +12,7 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.files import sha256
 from twinshot.core.images import read_image
 from twinshot.core.progress import Runner
-from twinshot.dataset.release.layout import read_release
+from twinshot.dataset.release.release import read_release
 
 _BLOCK, _FEATURES = 96, 36
 _SHARP_SHARE = 0.75  # A model is fitted to the blocks at least this sharp, beside the picture's sharpest.
@@ -133,7 +133,7 @@ def _shape_table() -> tuple[np.ndarray, np.ndarray]:
 def _fit(folder: Path, runner: Runner) -> NiqeModel:
     release = read_release(folder)
     paths = list(
-        {row["target_sha256"]: folder / row["target"] for split, row in release.rows if split == "train"}.values()
+        {pair.stored["target"].sha256: pair.target for pair in release.pairs if pair.split == "train"}.values()
     )
     paths = paths[:: len(paths) // (_MAX_FITTED + 1) + 1]
 
@@ -147,7 +147,5 @@ def _fit(folder: Path, runner: Runner) -> NiqeModel:
             f"The training targets of {folder} have {len(blocks)} sharp blocks, and a NIQE model needs over "
             f"{_FEATURES}. Give the published model file."
         )
-    name = (
-        f"a model fitted to {len(paths)} training targets of {release.description.get('name')}, not the published one"
-    )
+    name = f"a model fitted to {len(paths)} training targets of {release.name}, not the published one"
     return NiqeModel(name, blocks.mean(axis=0), np.cov(blocks.T))

@@ -18,8 +18,8 @@ from twinshot.core.stacks import is_frame, is_stack, open_stack
 from twinshot.core.tables import read_rows
 from twinshot.core.transfer import Encoding
 from twinshot.dataset.exports.plan import portable_names
-from twinshot.dataset.release.layout import Release, read_release
-from twinshot.dataset.release.numbering import check_track, numbered_pairs
+from twinshot.dataset.release.numbering import check_track
+from twinshot.dataset.release.release import Release, read_release
 from twinshot.dataset.sources.mat import parse_stack_name
 
 
@@ -196,24 +196,22 @@ def _release_around(path: Path) -> tuple[Release | None, Split | None]:
 
 
 def _in_release(release: Release) -> list[Target]:
-    pairs = numbered_pairs(release)
-    keys = portable_names(pair.row["id"] for pair in pairs)
-    # An export is a release too. It holds numbers already, and perhaps only some of the pairs that they count.
+    pairs = sorted(release.pairs, key=lambda pair: (SPLITS.index(pair.split), natural_key(pair.id)))
+    keys = portable_names(pair.id for pair in pairs)
     return [
         Target(
-            row["id"],
-            release.folder / row["target"],
-            row["scene"],
-            release.folder / row["input"],
-            row["track"],
+            pair.id,
+            pair.target,
+            pair.scene,
+            pair.input,
+            pair.track,
             pair.split,
-            row.get("number") or pair.number,
+            pair.number,
             pair.is_offered,
-            (keys[row["id"]],),
-            {kind: release.folder / row[f"{kind}_mask"] for kind in ("chart", "motion") if row.get(f"{kind}_mask")},
+            (keys[pair.id],),
+            {kind: file.path for kind, file in pair.masks.items()},
         )
         for pair in pairs
-        for row in [pair.row]
     ]
 
 

@@ -1,6 +1,6 @@
 """Recipes: everything that makes one kind of dataset differ from another. docs/recipes.md describes each key."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -162,10 +162,10 @@ class Recipe:
         """The calibration files that it names."""
         return [Path(name) for name in (*self.sensor.dark, *self.sensor.flat, self.chart.values) if name]
 
-    def to_json(self) -> dict[str, Any]:
-        """For a release: of files, only their names."""
+    def to_json(self, name: Callable[[str], str] = lambda path: Path(path).name) -> dict[str, Any]:
+        """For storing. Each file's path goes through `name`, which by default keeps only its last part."""
         stored = asdict(self)
-        _change_paths(stored, lambda path: Path(path).name)
+        _change_paths(stored, name)
         return dict(stored)
 
     def to_toml(self) -> str:
@@ -201,6 +201,11 @@ class RecipeChoice:
 
     recipe: str | Path | Recipe | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The keys that it sets, with dots, and their values as given."""
+        return flattened(_stated(self.recipe)) | dict(self.changes)
 
     def over(self, remembered: Recipe | None) -> Recipe:
         """The recipe to use, where an earlier release or the source has `remembered`.

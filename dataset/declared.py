@@ -8,7 +8,7 @@ from twinshot.core.captures import TABLE, read_capture
 from twinshot.core.formats import Stored
 from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.core.recipe import Encoding, load_recipe
-from twinshot.dataset.release.layout import EXPORT_INDEX
+from twinshot.dataset.release.contents import EXPORT_INDEX
 
 
 class _Image(msgspec.Struct):

@@ -1,19 +1,31 @@
 """What a check has to say."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from twinshot.core.dataframes import dataframe
 from twinshot.core.files import natural_key
 from twinshot.core.pairs import PairTable
 
+if TYPE_CHECKING:
+    import pandas
+
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+Box = tuple[int, int, int, int]
+"""Left, top, width and height, in pixels."""
+AGAINST = "against:"
+"""Stands before the ids and files of the dataset that an audit is compared against."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault or remark, about some pairs or files."""
+
     check: str
     severity: Severity
     message: str
@@ -25,17 +37,46 @@ class Finding:
     ids: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     """Relative to the source."""
+    frame: Literal["input", "target", "closing"] | None = None
+    """The frame of the pair that is at fault, if it is only one."""
+    cause: str = ""
+    """A fixed word for programs, where a check finds several kinds of fault."""
+    boxes: tuple[Box, ...] = ()
+    """Where it is, in the input's pixels."""
+    links: tuple[tuple[str, str], ...] = ()
+    """Ids, two by two, of the pictures that show the evidence side by side."""
+    is_general: bool = False
+    """Whether it is about the dataset as a whole, although it names pairs."""
+    ruling: Literal["dismissed", "confirmed", "kept", "dropped", "mended"] | None = None
+    """What a person decided about it, or "mended" if the build has removed the fault."""
+
+    @property
+    def is_error(self) -> bool:
+        """Whether it is an error that still counts."""
+        return self.severity == "error" and self.ruling in (None, "confirmed")
 
 
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+class Findings(list[Finding]):
+    """A list of findings that can be turned into a table."""
+
+    def to_dataframe(self) -> pandas.DataFrame:
+        """A row for each finding."""
+        columns = ("check", "severity", "ids", "files", "value", "unit", "threshold", "message", "ruling")
+        return dataframe(({name: getattr(finding, name) for name in columns} for finding in self), columns)
+
+
+def worst_first(findings: Iterable[Finding]) -> Findings:
+    """Sorted by severity, check and id."""
+
     def key(finding: Finding) -> tuple[int, str, object]:
         return SEVERITIES.index(finding.severity), finding.check, natural_key(" ".join(finding.ids + finding.files))
 
-    return sorted(findings, key=key)
+    return Findings(sorted(findings, key=key))
 
 
 def has_error(findings: Iterable[Finding]) -> bool:
-    return any(finding.severity == "error" for finding in findings)
+    """Whether any is an error that no person has overruled."""
+    return any(finding.is_error for finding in findings)
 
 
 def stray_findings(table: PairTable) -> list[Finding]:

@@ -1,62 +1,80 @@
 """Auditing a dataset as it is, without changing it."""
 
-import shutil
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from twinshot.core.errors import TwinshotError
-from twinshot.core.outputs import refuse_if_in_release
+from twinshot.core.files import link_or_copy, sha256, sha256_if_readable, write_text
+from twinshot.core.outputs import CHECKSUMS, require_own_folder
 from twinshot.core.progress import Runner
-from twinshot.core.recipe import Recipe
+from twinshot.core.recipe import Recipe, RecipeChoice
 from twinshot.core.workers import single_threaded_blas
-from twinshot.dataset.audit import View, audit_source, prepare_calibrator, views_of
-from twinshot.dataset.cache import InspectionCache
-from twinshot.dataset.findings import Finding, has_error, worst_first
+from twinshot.dataset.audit import Audit, audit_source, prepare_calibrator
+from twinshot.dataset.findings import AGAINST, Finding, worst_first
+from twinshot.dataset.processing.cache import PairCache
+from twinshot.dataset.processing.rendering import Renderer
+from twinshot.dataset.release.contents import files_in, format_checksums, pair_file_name, read_checksums
 from twinshot.dataset.report.page import DATA, PAGE, is_report, write_report
-from twinshot.dataset.sources.discovery import read_source, require_pairs
+from twinshot.dataset.request import Request
+from twinshot.dataset.result import QaResult
+from twinshot.dataset.runs import curate, read_pairs, record_run
+from twinshot.dataset.scenes.images import SceneImage, describe_targets
+from twinshot.dataset.sources.discovery import open_source, require_pairs
 from twinshot.dataset.sources.walk import REPORT_PICTURES
+from twinshot.dataset.workspace import Workspace
+
+_ENTRIES = (DATA, PAGE, REPORT_PICTURES, "masks")
 
 
-@dataclass(frozen=True)
-class QaResult:
-    pairs: int
-    scenes: int
-    findings: list[Finding]
-    """Errors first."""
-    report: Path
-
-    @property
-    def ok(self) -> bool:
-        return not has_error(self.findings)
-
-
-def run_qa(source_path: Path, out: Path, recipe: Recipe, runner: Runner, against_path: Path | None) -> QaResult:
-    _refuse_if_foreign(out)
-    # A cluster's workers share OUT's storage, but not this machine's temporary folder.
-    shared = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.is_dir())
-    temporary = tempfile.TemporaryDirectory(prefix=".twinshot-", dir=shared if runner.cluster else None)
-    with single_threaded_blas(), temporary as scratch:
-        source = read_source(source_path, recipe, runner)
-        require_pairs(source_path, source)
-        against: list[View] = []
-        unreadable: list[Finding] = []
-        if against_path:
-            other = read_source(against_path, recipe, runner)
-            require_pairs(against_path, other)
-            against, unreadable = views_of(other, recipe, Path(scratch, "against"), runner)
-        calibrator = prepare_calibrator(source, recipe, runner)
-        cache = InspectionCache(Path(scratch, "pairs"), calibrator, for_release=False)
-        audit = audit_source(source, calibrator.recipe, cache, runner, against)
-        audit = replace(audit, findings=worst_first([*audit.findings, *unreadable]))
-        shutil.rmtree(out / REPORT_PICTURES, ignore_errors=True)
-        write_report(out, recipe.name or source_path.resolve().name, audit)
-    return QaResult(len(audit.pairs), len(audit.scenes), audit.findings, out / PAGE)
+def run_qa(request: Request, runner: Runner) -> QaResult:
+    """Check the source, and write qa.json, the report and the masks that they mention into OUT."""
+    workspace = Workspace(request.out)
+    workspace.finish_interrupted()
+    require_own_folder(request.out, "qa", lambda _: _foreign_files(workspace))
+    with single_threaded_blas(), tempfile.TemporaryDirectory(prefix="twinshot-") as scratch:
+        table, recipe = read_pairs(request, runner)
+        against, unreadable = _other_dataset(request.against, recipe, Path(scratch), runner)
+        calibrator = prepare_calibrator(table, recipe, runner)
+        with workspace.claimed():
+            curation, cache = curate(request, table, runner), PairCache(workspace.cache, calibrator, Renderer)
+            audit = audit_source(curation, recipe, cache, runner, lambda _: against)
+            audit = replace(audit, findings=worst_first([*audit.findings, *unreadable]))
+            _publish(workspace, recipe.name or request.source.resolve().name, audit)
+            cache.keep_only(audit.pairs.values())
+            record_run("qa", request, audit)
+    remarks = [*table.remarks, *curation.remarks]
+    return QaResult(len(audit.pairs), len(audit.scenes), audit.findings, request.out / PAGE, remarks)
 
 
-def _refuse_if_foreign(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise TwinshotError(f"{out} is a file. Give a folder for the report.")
-    refuse_if_in_release(out)
-    if any((out / name).exists() for name in (DATA, PAGE, REPORT_PICTURES)) and not is_report(out):
-        raise TwinshotError(f"{out} holds a {PAGE} or {DATA} that twinshot did not write. Give another folder.")
+def _other_dataset(
+    path: Path | None, recipe: Recipe, folder: Path, runner: Runner
+) -> tuple[list[SceneImage], list[Finding]]:
+    if path is None:
+        return [], []
+    choice = RecipeChoice(replace(recipe, source=replace(recipe.source, input=None, target=None, bits=None)))
+    table, own = open_source(path, choice, runner)
+    require_pairs(path, table)
+    return describe_targets(table, own, folder, runner, AGAINST)
+
+
+def _publish(workspace: Workspace, name: str, audit: Audit) -> None:
+    staging = workspace.staging
+    write_report(staging, name, audit)
+    for pair_id, each in audit.pairs.items():
+        for column in each.result.files:
+            link_or_copy(each.folder / column, staging / pair_file_name(column, "train", pair_id))
+    require_own_folder(workspace.out, "qa", lambda _: _foreign_files(workspace))
+    ours = {name: sha256(staging / name) for name in files_in(staging)}
+    (workspace.work / CHECKSUMS).unlink(missing_ok=True)
+    workspace.publish(_ENTRIES)
+    write_text(workspace.work / CHECKSUMS, format_checksums(ours))
+
+
+def _foreign_files(workspace: Workspace) -> list[str]:
+    """Other files may lie beside a report. Only those that a new one would replace count."""
+    out, ours = workspace.out, read_checksums(workspace.work)
+    names = [name for name in _ENTRIES if (out / name).is_file()]
+    names += [f"{name}/{inside}" for name in _ENTRIES for inside in files_in(out / name)]
+    if not ours and is_report(out):  # By twinshot 0.2, which wrote no masks, or by a run that was interrupted.
+        return [name for name in names if name.startswith("masks/") and not workspace.cache.is_dir()]
+    return [name for name in names if ours.get(name) != sha256_if_readable(out / name)]

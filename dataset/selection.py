@@ -1,84 +1,138 @@
 """Which pairs a release keeps, and in which split."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.naming import Split
+from twinshot.core.pairs import Pair
 from twinshot.dataset.audit import Audit
-from twinshot.dataset.cache import Inspected
-from twinshot.dataset.checks.across import Scene, precedence
-from twinshot.dataset.findings import stray_findings
-from twinshot.dataset.result import LeftOut
-from twinshot.dataset.scenes.splitting import MIN_SCENES, assign_splits
+from twinshot.dataset.decisions.edits import Edits
+from twinshot.dataset.release.history import HistoryEntry
+from twinshot.dataset.release.release import LeftOut, Move
+from twinshot.dataset.scenes.scenes import Scene, precedence
+from twinshot.dataset.scenes.splitting import MIN_SCENES, assign_balanced_splits
 
-
-@dataclass(frozen=True)
-class Kept:
-    member: Inspected
-    scene: str
-    split: Split
+Released = Mapping[str, Sequence[HistoryEntry]]
+"""For each pair's id, the pairs of earlier versions that show its place."""
+_RESPLIT = "A new split was asked for."
 
 
 @dataclass(frozen=True)
 class Selection:
-    kept: list[Kept]
+    """The outcome of splitting."""
+
+    pairs: list[Pair]
+    """Those that are kept, each with its scene's name and its split."""
     left_out: list[LeftOut]
+    moves: list[Move]
+    moved: dict[HistoryEntry, Split]
+    """The new split of each earlier pair that these moves concern."""
 
 
-def select(audit: Audit, released: Mapping[str, set[Split]], *, may_redeclare: bool) -> Selection:
-    """`released` gives the splits in which an earlier release has each scene.
+def select(audit: Audit, released: Released, *, resplit: bool = False) -> Selection:
+    """Leave out the pairs with errors and those that leak, and give each scene a split.
 
-    With `may_redeclare`, a released scene moves if the source declares one other split for every pair of it.
+    A released scene keeps its split, unless a decision moves it or `resplit` is set. If the source says otherwise,
+    `TwinshotError` is raised.
     """
-    left_out: dict[str, LeftOut] = {}
-    for finding in audit.findings:
-        if finding.severity == "error" and finding.check != "leak" and finding.ids:
-            left_out.setdefault(finding.ids[0], LeftOut(finding.ids[0], finding.check, finding.message))
-
-    scenes, fixed = {}, {}
+    left_out = _with_errors(audit)
+    kept: dict[str, list[Pair]] = {}
+    fixed: dict[str, Split] = {}
+    reasons: dict[str, str] = {}
     for scene in audit.scenes:
-        members = [member for member in scene.members if member.pair.id not in left_out]
-        declared = max((member.pair.split for member in members), key=precedence, default=None)
-        before = released.get(scene.name, set())
-        if members and not (may_redeclare and declared and all(member.pair.split == declared for member in members)):
-            _refuse_moving(scene, before, declared)
-        for member in [member for member in members if member.pair.split not in (None, declared)]:
-            winners = ", ".join(other.pair.id for other in members if other.pair.split == declared)
-            reason = f"It is in {member.pair.split}, but shows the scene of {winners} in {declared}."
-            left_out[member.pair.id] = LeftOut(member.pair.id, "leak", reason)
-        if members := [member for member in members if member.pair.id not in left_out]:
-            scenes[scene.name] = members
-            if split := declared or next(iter(before), None):
-                fixed[scene.name] = split
+        if not (sound := [pair for pair in scene.pairs if pair.id not in left_out]):
+            continue
+        if decided := [decision for name, decision in audit.curation.moved.items() if name in scene.ids]:
+            split, reasons[scene.name] = decided[-1].split, decided[-1].why
+        else:
+            split, leaking = _settle(scene, sound, {} if resplit else released)
+            # A pair that a person keeps goes with its scene, if it was never released.
+            staying = {pair.id for pair in sound if audit.curation.edits.get(pair.id, Edits()).is_kept}
+            staying -= {name for name in staying if any(entry.split != split for entry in released.get(name, ()))}
+            left_out |= {entry.name: entry for entry in leaking if entry.name not in staying}
+            reasons |= {scene.name: _RESPLIT} if resplit else {}
+        if sound := [pair for pair in sound if pair.id not in left_out]:
+            kept[scene.name] = sound
+            fixed |= {scene.name: split} if split else {}
 
-    strays = [
-        LeftOut(finding.files[0], finding.check, finding.message.removeprefix(f"{finding.files[0]}: "))
-        for finding in stray_findings(audit.source)
+    omitted = [*(left_out.pop(name) for name in audit.pairs if name in left_out), *left_out.values()]
+    _require_scenes(len(kept), omitted)
+    sizes = {name: len(pairs) for name, pairs in kept.items()}
+    splits = assign_balanced_splits(sizes, _groups(kept, audit.recipe.split.balance), fixed, audit.recipe.split)
+    placed = {pair.id: replace(pair, scene=name, split=splits[name]) for name, pairs in kept.items() for pair in pairs}
+
+    moves, moved = [], dict[HistoryEntry, Split]()
+    for scene in (scene for scene in audit.scenes if scene.name in reasons and scene.name in kept):
+        new, by_old = splits[scene.name], defaultdict(list)
+        for entry in dict.fromkeys(entry for name in scene.ids for entry in released.get(name, ())):
+            if entry.split != new:
+                moved[entry] = new
+                by_old[entry.split].append(entry.id)
+        moves += [Move(tuple(ids), old, new, audit.recipe.version, reasons[scene.name]) for old, ids in by_old.items()]
+    return Selection([placed[name] for name in audit.pairs if name in placed], omitted, moves, moved)
+
+
+def _with_errors(audit: Audit) -> dict[str, LeftOut]:
+    """The dropped pairs, those with an error of their own, and the files that are in no pair."""
+    left_out = {name: LeftOut(name, "decision", why) for name, why in audit.curation.dropped.items()}
+    for finding in audit.findings:
+        if finding.ids and finding.is_error and finding.check != "leak" and not finding.is_general:
+            left_out.setdefault(finding.ids[0], LeftOut(finding.ids[0], finding.check, finding.message))
+    for check, files in (("unreadable", audit.table.unreadable), ("unpaired", audit.table.unpaired)):
+        for path, why in files.items():
+            left_out.setdefault(name := audit.table.name(path), LeftOut(name, check, why))
+    return left_out
+
+
+def _settle(scene: Scene, sound: list[Pair], released: Released) -> tuple[Split | None, list[LeftOut]]:
+    """The split that the history or the source gives a scene, and the pairs that would leak if they stayed."""
+    was = {name: {entry.split for entry in released.get(name, ())} for name in scene.ids}
+    before, ids = set[Split]().union(*was.values()), some_of(scene.ids, 10)
+    declared = max((pair.split for pair in sound), key=precedence)
+    split = max(before, key=precedence, default=declared)
+    move = f"`twinshot decide OUT move {sound[0].id} --split {{}} --why TEXT`"
+    if len(before) > 1 and not any(link.by == "decision" for link in scene.links):
+        raise TwinshotError(
+            f"{ids} show one scene, but were released in {' and '.join(sorted(before))}. Remove the pair that joins "
+            f"them, move the scene with {move.format('NAME')}, or ask for a new split with --resplit."
+        )
+    # A declared leak stays settled as it was, also while the pair that settled it is left out.
+    is_declared = any(pair.split == split for pair in scene.pairs) and precedence(split) >= precedence(declared)
+    if declared and not is_declared and declared not in before:
+        raise TwinshotError(
+            f"The scene of {ids} was released in {split}, and the source now puts it in {declared}. Put its pairs in "
+            f"{split}, move the scene with {move.format(declared)}, or ask for a new split with --resplit."
+        )
+    elsewhere = {pair.id: ({pair.split} | was[pair.id]) - {None, split} for pair in scene.pairs}
+    winners = some_of([pair.id for pair in scene.pairs if not elsewhere[pair.id]], 10) or "an earlier pair"
+    return split, [
+        LeftOut(
+            pair.id,
+            "leak",
+            f"It is in {min(map(str, elsewhere[pair.id]))}, but shows the scene of {winners} in {split}.",
+        )
+        for pair in sound
+        if elsewhere[pair.id]
     ]
-    omitted = [*(left_out[pair.id] for pair in audit.source.pairs if pair.id in left_out), *strays]
-    require_scenes(len(scenes), omitted)
-    splits = assign_splits({name: len(members) for name, members in scenes.items()}, fixed, audit.recipe.split)
-    place = {member: Kept(member, name, splits[name]) for name, members in scenes.items() for member in members}
-    return Selection([place[member] for member in audit.pairs if member in place], omitted)
 
 
-def _refuse_moving(scene: Scene, before: set[Split], declared: Split | None) -> None:
-    """Models trained on the earlier release would have seen the new one's test pictures, or the other way round."""
-    ids, was = some_of([member.pair.id for member in scene.members], 10), " and ".join(sorted(before))
-    if len(before) > 1:
+def _groups(scenes: Mapping[str, Sequence[Pair]], column: str) -> dict[str, str]:
+    """Each scene's value in the column by which the split is balanced: that of its first pair."""
+    key = "_".join(column.lower().replace("-", " ").split())
+    rows = {
+        name: {"source": first.source, "track": first.track, **dict(first.log + first.extra)}
+        for name, (first, *_) in scenes.items()
+    }
+    if key and key not in (known := {column for row in rows.values() for column in row}):
         raise TwinshotError(
-            f"{ids} show one scene, but were released in {was}. "
-            "Remove the pair that joins them, or ask for a new split with --resplit."
+            f"`split.balance` is {column!r}, but the source has no such column. Choose from {', '.join(sorted(known))}."
         )
-    if before and declared and declared not in before:
-        raise TwinshotError(
-            f"The scene of {ids} was released in {was}, and the source now puts it in {declared}. "
-            f"Put its pairs in {was}, or ask for a new split with --resplit."
-        )
+    return {name: row.get(key, "").casefold() for name, row in rows.items()}
 
 
-def require_scenes(count: int, left_out: list[LeftOut]) -> None:
+def _require_scenes(count: int, left_out: list[LeftOut]) -> None:
     if count < MIN_SCENES:
         reasons = "".join(f"\n  {entry.name} ({entry.check}): {entry.reason}" for entry in left_out[:10])
         raise TwinshotError(

@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from twinshot.challenges import leaderboard, opinions, score, study
     from twinshot.core.errors import TwinshotError
     from twinshot.core.recipe import Recipe, load_recipe
+    from twinshot.curation import decide, decisions, undo
     from twinshot.dataset.training.patches import PairPatches
-    from twinshot.datasets import build, demo, find_pairs, qa, verify
+    from twinshot.datasets import build, demo, find_pairs, open_release, qa, verify
     from twinshot.exports import diff, export
+    from twinshot.monitor_recording import capture_monitor
     from twinshot.pictures import align, develop, find_charts
-    from twinshot.recording import capture_field, capture_monitor, doctor, simulate
+    from twinshot.recording import capture_field, doctor, simulate
 
 __all__ = [
     "Measures",
@@ -27,6 +29,8 @@ __all__ = [
     "build",
     "capture_field",
     "capture_monitor",
+    "decide",
+    "decisions",
     "demo",
     "develop",
     "diff",
@@ -36,6 +40,7 @@ __all__ = [
     "find_pairs",
     "leaderboard",
     "load_recipe",
+    "open_release",
     "opinions",
     "qa",
     "restore",
@@ -43,6 +48,7 @@ __all__ = [
     "simulate",
     "study",
     "train_baseline",
+    "undo",
     "verify",
 ]
 _MODULES = {
@@ -52,10 +58,12 @@ _MODULES = {
     "core.errors": ("TwinshotError",),
     "core.recipe": ("Recipe", "load_recipe"),
     "dataset.training.patches": ("PairPatches",),
-    "datasets": ("build", "demo", "find_pairs", "qa", "verify"),
+    "datasets": ("build", "demo", "find_pairs", "open_release", "qa", "verify"),
+    "curation": ("decide", "decisions", "undo"),
+    "monitor_recording": ("capture_monitor",),
     "exports": ("diff", "export"),
     "pictures": ("align", "develop", "find_charts"),
-    "recording": ("capture_field", "capture_monitor", "doctor", "simulate"),
+    "recording": ("capture_field", "doctor", "simulate"),
 }
 
 

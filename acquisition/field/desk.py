@@ -12,7 +12,7 @@ from twinshot.acquisition.field.verdict import Verdict, verdict_on
 from twinshot.acquisition.session import Session
 from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.recipe import Recipe
-from twinshot.dataset.examination import Examination
+from twinshot.dataset.checks.examination import Examination
 from twinshot.dataset.findings import Finding
 
 

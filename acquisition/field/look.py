@@ -7,28 +7,29 @@ from twinshot.acquisition.field.board import Board
 from twinshot.calibration.geometry import project, rescaled, scaling
 from twinshot.calibration.registration.maps import colour_map
 from twinshot.core.images import shrink
-from twinshot.dataset.examination import Examination, Target
-from twinshot.dataset.report.pictures import to_jpeg
+from twinshot.dataset.checks.aligned import CalibratedTarget
+from twinshot.dataset.checks.examination import Examination
+from twinshot.dataset.thumbnails import to_jpeg
 
 _SIDE = 960
 _BINS = 64
 
 
-def draw_look(board: Board, target: Target, examination: Examination | None) -> None:
+def draw_look(board: Board, target: CalibratedTarget, examination: Examination | None) -> None:
     clear = shrink(target.preview.pixels, _SIDE)
     size, scale = (clear.shape[1], clear.shape[0]), clear.shape[1] / target.frame.width
     pictures = {"clear": clear}
-    if examination and (subject := examination.subject):
-        moved = rescaled(subject.registration.homography, scale)
+    if examination and (aligned := examination.aligned):
+        moved = rescaled(aligned.registration.homography, scale)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        hazy = shrink(subject.previews[1].pixels, _SIDE)
+        hazy = shrink(aligned.previews[1].pixels, _SIDE)
         pictures["hazy"] = cv2.warpPerspective(hazy, moved, size, None, flags, cv2.BORDER_REPLICATE)
-        if subject.transmission is not None:
-            pictures["map"] = colour_map(1 - subject.transmission, (size[0] // 2, size[1] // 2))
+        if (transmission := examination.result.maps.get("transmission")) is not None:
+            pictures["map"] = colour_map(1 - transmission, (size[0] // 2, size[1] // 2))
     elif examination:
         pictures["hazy"] = cv2.resize(examination.miniature.pixels, size)
 
-    chart, faults = target.chart, target.calibration.report.faults
+    chart, faults = target.calibration.chart, target.calibration.report.faults
     board.pictures = {name: to_jpeg(pixels, 80) for name, pixels in pictures.items()}
     board.look = {
         "serial": board.look.get("serial", 0) + 1,

@@ -9,7 +9,7 @@ import numpy as np
 from twinshot.acquisition.cameras.camera import Exposure
 from twinshot.acquisition.field.plan import Plan
 from twinshot.core.transfer import to_light
-from twinshot.dataset.examination import Target
+from twinshot.dataset.checks.aligned import CalibratedTarget
 
 DAYLIGHT_K = 6500
 _METERED_WHITE_EV = -0.5  # A meter puts an 18% grey three stops below the sensor's white.
@@ -31,7 +31,7 @@ def find_exposure(
     meter_ev: float | None,
     earlier: Exposure | None,
     settle: Callable[[Exposure], Exposure],
-    test_shot: Callable[[Exposure], Target],
+    test_shot: Callable[[Exposure], CalibratedTarget],
 ) -> tuple[Exposure, float | None]:
     """The exposure, and the light's colour temperature if the chart was seen. `earlier` is the last scene's."""
     wanted = metered(_USUAL_EV if meter_ev is None else meter_ev, plan)
@@ -45,12 +45,12 @@ def find_exposure(
             break
         before, exposure = exposure, settle(replace(exposure, shutter_s=(exposure.shutter_s or 1) * 2**change_ev))
         # RAW values are linear, so one sound reading of the chart is enough.
-        if exposure == before or (seen.chart and not seen.calibration.report.faults):
+        if exposure == before or (seen.calibration.chart and not seen.calibration.report.faults):
             break
     return exposure, seen.calibration.report.temperature_k
 
 
-def _change_ev(seen: Target, headroom_ev: float) -> float:
+def _change_ev(seen: CalibratedTarget, headroom_ev: float) -> float:
     """Haze is about as bright as the sky that lights it, so the highlights must fit too."""
     bright = float(np.percentile(to_light(seen.miniature.pixels).max(axis=2), 97))
     if bright > 0.99:

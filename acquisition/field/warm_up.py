@@ -13,7 +13,8 @@ from twinshot.calibration.raw.bayer import BayerFrame
 from twinshot.core.exif import Exif
 from twinshot.core.pairs import Pair
 from twinshot.core.recipe import Recipe
-from twinshot.dataset.examination import Target, examine
+from twinshot.dataset.checks.aligned import CalibratedTarget
+from twinshot.dataset.checks.examination import examine
 
 _SIZE = 960, 320
 
@@ -28,4 +29,4 @@ def warm_up() -> None:
         BayerFrame(sensor.expose(seen, rng), *levels, 0, 0, *_SIZE, NATIVE, Exif())
         for seen in (light, add_haze(rng, light))
     )
-    examine(Pair("", Path(), Path()), recipe, Target.of(clear, Calibrator(recipe), expected=False), hazy)
+    examine(Pair("", Path(), Path()), recipe, CalibratedTarget.of(clear, Calibrator(recipe), expected=False), hazy)

@@ -19,7 +19,7 @@ from twinshot.core.exif import read_exif
 from twinshot.core.files import sha256
 from twinshot.core.images import is_picture, is_raw
 from twinshot.core.pairs import Pair
-from twinshot.dataset.examination import Examination
+from twinshot.dataset.checks.examination import Examination
 from twinshot.dataset.sources.card import DEGRADED_BY, SAME_POSE, in_shooting_order
 from twinshot.dataset.sources.walk import files_under
 
@@ -112,16 +112,16 @@ class Watcher:
             desk.judge.calibrator.open(path)
             return "clear", None
         examination = desk.judge.compare(Pair("", path, desk.session.folder / take.clear.name))
-        subject, has_haze = examination.subject, bool(take.of_role("hazy"))
-        if subject is None:
+        aligned, has_haze = examination.aligned, bool(take.of_role("hazy"))
+        if aligned is None:
             if is_whiteout(examination):
                 return "hazy", examination
-        elif (change := clarity(subject)) < -DEGRADED_BY:
+        elif (change := clarity(aligned)) < -DEGRADED_BY:
             return "hazy", examination
         elif not has_haze or change > DEGRADED_BY:
             desk.decide("retake")
             return "clear", None
-        elif subject.registration.shift_px < SAME_POSE * max(subject.target.size):
+        elif aligned.registration.shift_px < SAME_POSE * max(aligned.target.size):
             if desk.verdict and desk.verdict.usable:
                 return "closing", examination
             desk.decide("retake")

@@ -16,11 +16,9 @@ from twinshot.core.naming import Split
 from twinshot.core.png import write_png
 from twinshot.core.ssim_presets import SSIM_PRESETS
 from twinshot.core.templates import render_markdown
-from twinshot.dataset.exports.export import Layout
-from twinshot.dataset.exports.packing import Packer, Placed
-from twinshot.dataset.exports.plan import ExportOptions, Item, Plan, plan_export
-from twinshot.dataset.release.layout import Release
-from twinshot.dataset.release.numbering import numbered_pairs
+from twinshot.dataset.exports.packing import ExportFormat, Packer, Placement
+from twinshot.dataset.exports.plan import ExportOptions, ExportPlan, SharedPair, plan_export
+from twinshot.dataset.release.release import Release
 
 _IMAGE = "codalab/codalab-legacy:py312"
 _CARRIED = {"challenge": ("matching.py", "readme.py"), "core": ("naming.py", "ssim_presets.py")}
@@ -30,7 +28,7 @@ _UNSCHEDULED = date(2099, 1, 1), date(2099, 2, 1), date(2099, 3, 1)
 _NOTICE = "ORGANISERS-ONLY.md"
 
 
-def plan_bundle(release: Release, options: ExportOptions) -> Plan:
+def plan_bundle(release: Release, options: ExportOptions) -> ExportPlan:
     """The targets of just those inputs that entrants get. Test targets wait until the test phase is asked for."""
     if options.ssim not in SSIM_PRESETS:
         raise TwinshotError(f"There is no SSIM preset {options.ssim!r}. Choose from {', '.join(SSIM_PRESETS)}.")
@@ -38,9 +36,8 @@ def plan_bundle(release: Release, options: ExportOptions) -> Plan:
         raise TwinshotError("The schedule's three dates must each be later than the one before.")
     plan = plan_export(release, replace(options, phase="final"))
     splits = ("val", "test") if options.phase in ("test", "final") else ("val",)
-    offered = {pair.number for pair in numbered_pairs(release) if pair.is_offered or options.all_inputs}
-    items = [item for item in plan.items if item.split in splits and item.number in offered]
-    if not items:
+    shared = [pair for pair in plan.pairs if pair.split in splits and (pair.is_offered or options.all_inputs)]
+    if not shared:
         raise TwinshotError(
             f"{release.folder} has no {' or '.join(splits)} pair to score. Give --phase test, or split it anew."
         )
@@ -49,25 +46,25 @@ def plan_bundle(release: Release, options: ExportOptions) -> Plan:
         remarks.append("It has the validation phase alone. --phase test adds the test phase, with the test targets.")
     if not options.schedule:
         remarks.append("Its phases are dated 2099. Give --schedule, or set the dates on Codabench.")
-    items = [replace(item, name=item.number, key=item.number) for item in items]
-    return replace(plan, options=options, items=items, others={}, remarks=remarks)
+    shared = [replace(pair, name=pair.number, key=pair.number) for pair in shared]
+    return replace(plan, options=options, pairs=shared, others={}, is_whole=False, remarks=remarks)
 
 
-def write_bundle(packer: Packer) -> list[Placed]:
+def write_bundle(packer: Packer) -> list[Placement]:
     plan, pairs = packer.plan, []
-    is_masked = plan.description["recipe"].get("chart", {}).get("handling") == "unscored"
+    is_masked = plan.release.recipe.chart.handling == "unscored"
     tasks, tasks_of = [], defaultdict(list)
-    for index, ((split, track), items) in enumerate(plan.groups().items()):
+    for index, ((split, track), shared) in enumerate(plan.groups().items()):
         folder = "_".join(filter(None, ["reference", split, plan.track_names[track]]))
-        _write_reference(packer, folder, items, is_masked)
-        pairs += [Placed(item, "", f"{folder}/{item.key}.png") for item in items]
+        _write_reference(packer, folder, shared, is_masked)
+        pairs += [Placement(pair, "", f"{folder}/{pair.key}.png") for pair in shared]
         name = f"{_PHASE_NAMES[split]} {track}".strip()
         tasks_of[split].append(index)
         tasks.append(
             {
                 "index": index,
                 "name": name,
-                "description": f"{len(items)} pictures",
+                "description": f"{len(shared)} pictures",
                 "scoring_program": "scoring_program",
                 "reference_data": folder,
             }
@@ -81,7 +78,7 @@ def write_bundle(packer: Packer) -> list[Placed]:
         "notice": _NOTICE,
         **{page: f"pages/{page}.md" for page in ("overview", "evaluation", "terms")},
     }.items():
-        values = {"release": plan.description, "tasks": tasks, "ssim": plan.options.ssim, "presets": SSIM_PRESETS}
+        values = {"release": plan.release, "tasks": tasks, "ssim": plan.options.ssim, "presets": SSIM_PRESETS}
         packer.write(
             name,
             render_markdown(
@@ -106,22 +103,20 @@ def write_bundle(packer: Packer) -> list[Placed]:
     return pairs
 
 
-def _write_reference(packer: Packer, folder: str, items: list[Item], is_masked: bool) -> None:
-    masks = {item.key: item.files["chart_mask"] for item in items if is_masked and "chart_mask" in item.files}
-    packer.copy(
-        {f"{folder}/{item.key}.png": item.files["target"] for item in items}, recoded=packer.bits != packer.plan.bits
-    )
+def _write_reference(packer: Packer, folder: str, shared: list[SharedPair], is_masked: bool) -> None:
+    masks = {pair.key: pair.files["chart_mask"] for pair in shared if is_masked and "chart_mask" in pair.files}
+    packer.copy_pictures({f"{folder}/{pair.key}.png": pair.files["target"] for pair in shared})
     packer.copy({f"{folder}/masks/{key}.png": mask for key, mask in masks.items()})
     targets = [
         {
-            "name": item.key,
-            "file": f"{item.key}.png",
-            "mask": f"masks/{item.key}.png" if item.key in masks else None,
-            "size": [int(item.cells["width"]), int(item.cells["height"])],
+            "name": pair.key,
+            "file": f"{pair.key}.png",
+            "mask": f"masks/{pair.key}.png" if pair.key in masks else None,
+            "size": list(pair.size),
         }
-        for item in items
+        for pair in shared
     ]
-    others = [item.key for item in packer.plan.items if item.split == items[0].split and item.track != items[0].track]
+    others = [pair.key for pair in packer.plan.pairs if pair.split == shared[0].split and pair.track != shared[0].track]
     reference = {"format": 1, "ssim": packer.plan.options.ssim, "targets": targets, "other_tracks": others}
     packer.write(f"{folder}/{REFERENCE}", to_json(reference, indent=1) + "\n")
 
@@ -138,7 +133,7 @@ def _write_program(packer: Packer) -> None:
             )
 
 
-def _competition(plan: Plan, tasks: list[dict[str, Any]], tasks_of: dict[Split, list[int]]) -> dict[str, Any]:
+def _competition(plan: ExportPlan, tasks: list[dict[str, Any]], tasks_of: dict[Split, list[int]]) -> dict[str, Any]:
     opens, switches, closes = plan.options.schedule or _UNSCHEDULED
     spans = {"val": (opens, switches), "test": (switches, closes)}
     phases = [
@@ -166,9 +161,8 @@ def _competition(plan: Plan, tasks: list[dict[str, Any]], tasks_of: dict[Split, 
     )
     return {
         "version": 2,
-        "title": plan.description["name"],
-        "description": ("Simulated data. " if plan.description["simulated"] else "")
-        + "An image restoration challenge.",
+        "title": plan.release.name,
+        "description": ("Simulated data. " if plan.release.simulated else "") + "An image restoration challenge.",
         "image": "logo.png",
         "docker_image": _IMAGE,
         "terms": "pages/terms.md",
@@ -189,4 +183,4 @@ def _competition(plan: Plan, tasks: list[dict[str, Any]], tasks_of: dict[Split, 
     }
 
 
-CODABENCH = Layout("codabench", write_bundle, plan_bundle, organisers_only=True)
+CODABENCH = ExportFormat(write_bundle, plan_bundle, organisers_only=True)

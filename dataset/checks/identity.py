@@ -11,7 +11,8 @@ from twinshot.calibration.haze import detail, tile_means, to_linear
 from twinshot.calibration.miniature import Miniature
 from twinshot.core.images import to_grey
 from twinshot.core.metrics import PSNR_CAP_DB
-from twinshot.dataset.checks.subject import Subject
+from twinshot.dataset.checks.aligned import AlignedPair
+from twinshot.dataset.checks.check import Check, CheckResult
 from twinshot.dataset.findings import Finding
 from twinshot.dataset.scenes.features import Features, describe
 from twinshot.dataset.scenes.matching import coverage, match_views
@@ -21,6 +22,7 @@ _IDENTICAL = "The input and the target are the same picture. One is probably a p
 
 
 def check_kind(target: Frame, degraded: Frame) -> Iterator[Finding]:
+    """Whether two frames differ in size, or only one is RAW, so that they cannot be compared."""
     if target.size != degraded.size:
         message = (
             f"The input is {degraded.width}×{degraded.height} and the target {target.width}×{target.height}. "
@@ -57,47 +59,49 @@ def explain_failure(target: Miniature, degraded: Miniature, features: Features) 
 
 
 def textured_share(miniature: Miniature) -> float:
+    """The share of the picture that has any detail, from 0 to 1."""
     grey = to_linear(miniature.pixels[..., 1])
     return float((np.sqrt(tile_means(detail(grey) ** 2)) > 0.01 * tile_means(grey) + 3e-4).mean())
 
 
-def check_roles(subject: Subject) -> Iterator[Finding]:
-    """On a monitor rig the pass says which frame is which."""
-    if finding := _identical_frames(subject) or (None if subject.pair.views else _swapped_frames(subject)):
-        yield finding
-
-
-def _identical_frames(subject: Subject) -> Finding | None:
-    overlay, limit = subject.overlay, subject.recipe.checks.identical_db
+def check_identical(pair: AlignedPair) -> CheckResult:
+    """Whether the input is the target again."""
+    overlay, limit = pair.overlay, pair.recipe.checks.identical_db
     difference = (np.sqrt(overlay.target) - np.sqrt(overlay.input)) @ LUMINANCE
     likeness_db = float(-10 * np.log10(np.square(difference[overlay.common]).mean() + 1e-10))
-    if likeness_db <= limit or abs(subject.input_blur_px or 0) > _MIN_BLUR_PX * subject.previews[0].step:
-        return None
+    if likeness_db <= limit or abs(pair.input_blur_px or 0) > _MIN_BLUR_PX * pair.previews[0].step:
+        return CheckResult()
     # Noise vanishes in a miniature, and may be the whole degradation.
-    target, degraded = (np.abs(cv2.Laplacian(to_grey(view.pixels), cv2.CV_16S)).mean() for view in subject.previews)
-    return (
-        Finding("identical", "error", _IDENTICAL, likeness_db, "dB", limit) if degraded < 1.1 * target + 0.5 else None
-    )
+    target, degraded = (np.abs(cv2.Laplacian(to_grey(view.pixels), cv2.CV_16S)).mean() for view in pair.previews)
+    if degraded >= 1.1 * target + 0.5:
+        return CheckResult()
+    return CheckResult([Finding("identical", "error", _IDENTICAL, likeness_db, "dB", limit)])
 
 
-def _swapped_frames(subject: Subject) -> Finding | None:
-    fit, blur, kind = subject.overlay.fit, subject.input_blur_px, subject.recipe.degradation
+def check_swapped(pair: AlignedPair) -> CheckResult:
+    """Whether the input looks like the clean frame."""
+    fit, blur, clues = pair.overlay.fit, pair.input_blur_px, pair.recipe.profile.clean_has_more
     usable = fit.valid & (fit.target_power.sum(axis=2) + fit.input_power.sum(axis=2) > 1e-9)
     if not usable.any():
-        return None
+        return CheckResult()
     contrast, brightness = (float(np.exp(logs[usable].mean())) for logs in (fit.log_contrast, fit.log_brightness))
-    limit = subject.recipe.checks.swapped_ratio
+    limit = pair.recipe.checks.swapped_ratio
 
-    def swapped(evidence: str, value: float, unit: str, threshold: float) -> Finding:
+    def swapped(evidence: str, value: float, unit: str, threshold: float) -> CheckResult:
         message = f"The input {evidence}, so it looks like the clean frame. Exchange the two."
-        return Finding("swapped", "error", message, value, unit, threshold)
+        return CheckResult([Finding("swapped", "error", message, value, unit, threshold)])
 
     # A dark frame has more contrast than a bright one if its tone curve crushes the shadows, or through its noise.
     keeps_detail = contrast * brightness > 0.8
-    if contrast > limit and np.median(fit.correlation[usable]) > 0.5 and keeps_detail:
+    if "contrast" in clues and contrast > limit and np.median(fit.correlation[usable]) > 0.5 and keeps_detail:
         return swapped(f"has {contrast:.1f} times the target's contrast", contrast, "×", limit)
-    if kind == "low-light" and brightness > limit:
+    if "brightness" in clues and brightness > limit:
         return swapped(f"is {brightness:.1f} times as bright as the target", brightness, "×", limit)
-    if kind in ("blur", "panel") and blur is not None and -blur > 2 * _MIN_BLUR_PX:
+    if "sharpness" in clues and blur is not None and -blur > 2 * _MIN_BLUR_PX:
         return swapped(f"is sharper than the target by {-blur:.1f} px", -blur, "px", 2 * _MIN_BLUR_PX)
-    return None
+    return CheckResult()
+
+
+IDENTICAL = Check(check_identical, ("input",), ("identical_db",), is_gate=True)
+# On a monitor rig, the pass says which frame is which.
+SWAPPED = Check(check_swapped, ("input", "live scene"), ("swapped_ratio",), is_gate=True)

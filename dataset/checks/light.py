@@ -10,7 +10,8 @@ from twinshot.calibration.haze import Gain, gain_under_haze, plain_gain
 from twinshot.calibration.miniature import Miniature, Overlay
 from twinshot.calibration.registration.register import register
 from twinshot.core.exif import Exif
-from twinshot.dataset.checks.subject import Subject
+from twinshot.dataset.checks.aligned import AlignedPair
+from twinshot.dataset.checks.check import Check, CheckResult
 from twinshot.dataset.findings import Finding, Severity
 
 _SETTINGS = {"shutter_s": "shutter {:.4g} s", "f_number": "f/{:g}", "iso": "ISO {:g}", "focal_mm": "{:g} mm"}
@@ -18,23 +19,28 @@ _MAX_UNCERTAINTY_EV = 0.2
 HAZE_FREE, EVEN_AIRLIGHT = "haze-free regions", "the haze, assuming an even airlight"
 
 
-def check_settings(subject: Subject) -> Iterator[Finding]:
-    target, degraded = subject.target.exif, subject.input.exif
-    # Behind a panel, in low light or to get blur, another exposure is the point.
-    is_haze = subject.recipe.degradation == "haze"
-    if changes := changed_settings(target, degraded, _SETTINGS if is_haze else ["focal_mm"]):
+def check_settings(pair: AlignedPair) -> CheckResult:
+    """Whether the camera's settings changed, or could have."""
+    return CheckResult(list(_settings_findings(pair)))
+
+
+def _settings_findings(pair: AlignedPair) -> Iterator[Finding]:
+    target, degraded = pair.target.exif, pair.input.exif
+    is_fixed = not pair.recipe.profile.exposure_may_differ
+    if changes := changed_settings(target, degraded, _SETTINGS if is_fixed else ["focal_mm"]):
         remedy = "Reshoot with fixed manual settings; if the change is intended, use the low-light, blur or udc recipe."
         message = f"From target to input, {' and '.join(changes)}. {remedy}"
         yield Finding("settings", "error", message, _exposure_change_ev(target, degraded), "EV", 0)
-    elif is_haze and not subject.target.is_raw and (target.automatic_balance or degraded.automatic_balance):
+    elif is_fixed and not pair.target.is_raw and (target.automatic_balance or degraded.automatic_balance):
         message = "White balance was automatic, so the camera may have adapted to the haze. Use the RAW files."
         yield Finding("settings", "warning", message, 1, "automatic modes", 0)
-    elif is_haze and (target.automatic_exposure or degraded.automatic_exposure):
+    elif is_fixed and (target.automatic_exposure or degraded.automatic_exposure):
         message = "Exposure was automatic, and only by chance the same in both frames. Shoot in manual mode."
         yield Finding("settings", "warning", message, 1, "automatic modes", 0)
 
 
 def changed_settings(first: Exif, second: Exif, names: Iterable[str] = _SETTINGS) -> list[str]:
+    """In words, each setting that differs."""
     values = ((_SETTINGS[name], getattr(first, name), getattr(second, name)) for name in names)
     return [
         f"{words.format(before)} became {words.format(after)}"
@@ -51,9 +57,14 @@ def _exposure_change_ev(before: Exif, after: Exif) -> float:
     return sum(power * math.log2(new / old) for old, new, power in steps if old and new and new / old > 0)
 
 
-def check_drift(subject: Subject) -> Iterator[Finding]:
-    limits = subject.recipe.checks
-    evidence = dict(_evidence(subject))
+def check_drift(pair: AlignedPair) -> CheckResult:
+    """Whether the light changed between the frames."""
+    return pair.once(_drift)
+
+
+def _drift(pair: AlignedPair) -> CheckResult:
+    limits = pair.recipe.checks
+    evidence = dict(_evidence(pair))
     inferred = evidence.keys() & {HAZE_FREE, EVEN_AIRLIGHT}
 
     def surely(method: str) -> float:
@@ -64,16 +75,16 @@ def check_drift(subject: Subject) -> Iterator[Finding]:
         method for method in evidence if method not in inferred or surely(method) >= limits.drift_warning_ev
     ] or list(evidence)
     if not methods:
-        return
+        return CheckResult()
     method = max(methods, key=surely)
-    gain, measures = evidence[method], subject.measures
-    measures.drift_ev, measures.drift_rgb_ev, measures.drift_method = _ev(gain), gain.rgb_ev, method
+    gain = evidence[method]
+    measured = {"drift_ev": _ev(gain), "drift_rgb_ev": gain.rgb_ev, "drift_method": method}
     worst = max(map(abs, gain.rgb_ev)) - (gain.uncertainty_ev if method in inferred else 0)
     severity: Severity = "warning" if worst >= limits.drift_warning_ev else "note"
-    if worst >= limits.drift_error_ev and subject.target.is_raw:
+    if worst >= limits.drift_error_ev and pair.target.is_raw:
         severity = "error"
     if severity == "note" and method in inferred:
-        return
+        return CheckResult(measurements=measured)
     red, green, blue = gain.rgb_ev
     remedy = (
         "That is within the limit."
@@ -83,35 +94,42 @@ def check_drift(subject: Subject) -> Iterator[Finding]:
     channels = f"red {red:+.2f}, green {green:+.2f}, blue {blue:+.2f}"
     message = f"The light changed by {_ev(gain):+.2f} EV ({channels}), judged by {method}. {remedy}"
     limit = limits.drift_error_ev if severity == "error" else limits.drift_warning_ev
-    yield Finding("light_drift", severity, message, _ev(gain), "EV", limit)
+    return CheckResult([Finding("light_drift", severity, message, _ev(gain), "EV", limit)], measured)
 
 
 def _ev(gain: Gain) -> float:
     return float(LUMINANCE @ gain.rgb_ev)
 
 
-def _evidence(subject: Subject) -> Iterator[tuple[str, Gain]]:
+def _evidence(pair: AlignedPair) -> Iterator[tuple[str, Gain]]:
     """Each measure of the drift, net of any change in the camera's settings."""
 
     def net(gain: Gain, exif: Exif) -> Gain:
-        red, green, blue = np.subtract(gain.rgb_ev, _exposure_change_ev(subject.target.exif, exif)).tolist()
+        red, green, blue = np.subtract(gain.rgb_ev, _exposure_change_ev(pair.target.exif, exif)).tolist()
         return Gain((red, green, blue), gain.uncertainty_ev, gain.from_haze_free)
 
-    if subject.closing:
-        target, closing = subject.miniatures[0], Miniature.of(subject.closing, subject.calibration.development)
+    if pair.closing:
+        target, closing = pair.miniatures[0], Miniature.of(pair.closing, pair.calibration.development)
         if found := register(target.pixels, closing.pixels):
             homography = closing.to_frame @ found.homography @ np.linalg.inv(target.to_frame)
             if gain := plain_gain(Overlay(target, closing, homography).fit):
-                yield "the closing frame", net(gain, subject.closing.exif)
-    before, after = subject.pair.target_meter_ev, subject.pair.input_meter_ev
+                yield "the closing frame", net(gain, pair.closing.exif)
+    before, after = pair.pair.target_meter_ev, pair.pair.input_meter_ev
     if before is not None and after is not None:
         yield "the meter readings", Gain((after - before,) * 3, 0.05, True)
-    veiled = gain_under_haze(subject.overlay.fit) if subject.recipe.degradation == "haze" else None
+    veiled = gain_under_haze(pair.overlay.fit) if pair.recipe.profile.is_veil else None
     # An unknown tone curve bends the line, so developed pictures must show the haze-free end of it.
-    if veiled and veiled.uncertainty_ev < _MAX_UNCERTAINTY_EV and (veiled.from_haze_free or subject.target.is_raw):
-        yield HAZE_FREE if veiled.from_haze_free else EVEN_AIRLIGHT, net(veiled, subject.input.exif)
+    if veiled and veiled.uncertainty_ev < _MAX_UNCERTAINTY_EV and (veiled.from_haze_free or pair.target.is_raw):
+        yield HAZE_FREE if veiled.from_haze_free else EVEN_AIRLIGHT, net(veiled, pair.input.exif)
 
 
-def input_gain(subject: Subject) -> float:
+def input_gain(pair: AlignedPair) -> float:
     """What the input would measure over the target without any degradation."""
-    return float(2 ** ((subject.measures.drift_ev or 0) + _exposure_change_ev(subject.target.exif, subject.input.exif)))
+    drift_ev = check_drift(pair).measurements.get("drift_ev", 0)
+    return float(2 ** (drift_ev + _exposure_change_ev(pair.target.exif, pair.input.exif)))
+
+
+SETTINGS = Check(check_settings, ("input",))
+LIGHT_DRIFT = Check(
+    check_drift, ("input",), ("drift_warning_ev", "drift_error_ev"), ("drift_ev", "drift_rgb_ev", "drift_method")
+)

@@ -11,7 +11,8 @@ import numpy as np
 
 from twinshot.calibration.haze import TileFit, detail
 from twinshot.calibration.miniature import Overlay
-from twinshot.dataset.checks.subject import Subject
+from twinshot.dataset.checks.aligned import AlignedPair
+from twinshot.dataset.checks.check import Check, CheckResult
 from twinshot.dataset.findings import Finding
 
 _WINDOW = 11
@@ -23,18 +24,18 @@ _HAZE_BRIGHTNESS = 1.0
 _CLEAR_BESIDE = 0.35  # The transmission next to an area above which haze cannot have hidden it.
 
 
-def check_motion(subject: Subject) -> Iterator[Finding]:
-    if subject.recipe.degradation == "blur" or subject.pair.views:
-        return  # Motion is the degradation, or the scene is a still picture.
-    mask = _changed_objects(subject.overlay, subject.recipe.degradation == "haze")
-    share, limit = float(mask.mean()), subject.recipe.checks.motion_share
-    subject.measures.motion_share, subject.motion_mask = share, mask if share else None
-    if share > limit:
-        message = (
-            f"Something moved or appeared in {share:.1%} of the frame. "
-            "Keep it out of losses and scores with the pair's motion mask, or reshoot."
-        )
-        yield Finding("motion", "warning", message, 100 * share, "% of frame", 100 * limit)
+def check_motion(pair: AlignedPair) -> CheckResult:
+    """Whether something is in one frame and not in the other."""
+    mask = _changed_objects(pair.overlay, pair.recipe.profile.is_veil)
+    share, limit = float(mask.mean()), pair.recipe.checks.motion_share
+    if share <= limit:
+        return CheckResult(measurements={"motion_share": share})
+    message = (
+        f"Something moved or appeared in {share:.1%} of the frame. "
+        "Keep it out of losses and scores with the pair's motion mask, or reshoot."
+    )
+    finding = Finding("motion", "warning", message, 100 * share, "% of frame", 100 * limit)
+    return CheckResult([finding], {"motion_share": share}, {"motion": mask})
 
 
 def _changed_objects(overlay: Overlay, has_haze: bool) -> np.ndarray:
@@ -104,3 +105,6 @@ def _local(image: np.ndarray) -> np.ndarray:
 
 def _morph(operation: Callable[..., np.ndarray], mask: np.ndarray, side: int) -> np.ndarray:
     return operation(mask.astype(np.uint8), np.ones((side, side), np.uint8)).astype(bool)
+
+
+MOTION = Check(check_motion, ("input", "live scene"), ("motion_share",), ("motion_share",))

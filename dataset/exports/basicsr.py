@@ -5,32 +5,33 @@ from pathlib import Path
 import lmdb
 
 from twinshot.core.errors import TwinshotError
-from twinshot.dataset.exports.packing import Packer, Placed, placed
-from twinshot.dataset.exports.plan import Item
+from twinshot.dataset.exports.packing import ExportFormat, Packer, Placement, placed
+from twinshot.dataset.exports.plan import SharedPair
 
 _COMMIT_BYTES = 64 * 2**20
 _PAGE_ALLOWANCE = 2**17  # For each picture: its last page, and those that the index copies, at any page size.
 
 
-def write_basicsr(packer: Packer) -> list[Placed]:
+def write_basicsr(packer: Packer) -> list[Placement]:
+    """Folders lq and gt for each track and split, with a meta info file and LMDB databases."""
     plan, pairs = packer.plan, []
-    for (split, track), items in plan.groups().items():
+    for (split, track), shared in plan.groups().items():
         folder = "/".join(filter(None, [plan.track_names[track], split]))
         pairs += packer.place(
-            [placed(item, f"{folder}/lq/{item.key}.png", f"{folder}/gt/{item.key}.png") for item in items]
+            [placed(pair, f"{folder}/lq/{pair.key}.png", f"{folder}/gt/{pair.key}.png") for pair in shared]
         )
-        packer.write(f"{folder}/meta_info.txt", "".join(f"{_described(item)}\n" for item in items))
-        for side in ("lq", "gt") if "target" in items[0].files else ("lq",):
-            packer.write(f"{folder}/{side}.lmdb/meta_info.txt", "".join(f"{_described(item)} 1\n" for item in items))
-            pictures = [packer.folder / folder / side / f"{item.key}.png" for item in items]
+        packer.write(f"{folder}/meta_info.txt", "".join(f"{_described(pair)}\n" for pair in shared))
+        for side in ("lq", "gt") if "target" in shared[0].files else ("lq",):
+            packer.write(f"{folder}/{side}.lmdb/meta_info.txt", "".join(f"{_described(pair)} 1\n" for pair in shared))
+            pictures = [packer.folder / folder / side / f"{pair.key}.png" for pair in shared]
             _write_database(packer.folder / folder / f"{side}.lmdb", pictures)
     if packer.bits == 16:
         packer.remarks.append("The pictures have 16 bits, of which BasicSR reads 8 unless told otherwise.")
     return pairs
 
 
-def _described(item: Item) -> str:
-    return f"{item.key}.png ({item.cells['height']},{item.cells['width']},3)"
+def _described(pair: SharedPair) -> str:
+    return f"{pair.key}.png ({pair.size[1]},{pair.size[0]},3)"
 
 
 def _write_database(folder: Path, pictures: list[Path]) -> None:
@@ -52,3 +53,6 @@ def _write_database(folder: Path, pictures: list[Path]) -> None:
         ) from error
     # Readers fill it in. A writer's would hold its process number, and make each export differ.
     (folder / "lock.mdb").touch()
+
+
+BASICSR = ExportFormat(write_basicsr)

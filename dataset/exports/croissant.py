@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from twinshot.dataset.exports.packing import Placed
-from twinshot.dataset.exports.plan import Plan
+from twinshot.core.pairs import Credit
+from twinshot.dataset.exports.packing import Placement
+from twinshot.dataset.exports.plan import ExportPlan
 
 _TERMS = (
     "citeAs", "column", "equivalentProperty", "extract", "field", "fileObject", "fileProperty", "fileSet", "format",
@@ -32,10 +33,10 @@ _COLUMNS = {
 }
 
 
-def croissant(plan: Plan, pairs: list[Placed], index: str, checksums: dict[str, str]) -> dict[str, Any]:
+def croissant(plan: ExportPlan, pairs: list[Placement], index: str, checksums: dict[str, str]) -> dict[str, Any]:
     """`index` is the JSON file that lists the pairs. What the user did not state is left out, not made up."""
-    release, options = plan.description, plan.options
-    names = [name for pair in pairs for name in (pair.input, pair.target) if name]
+    release, options = plan.release, plan.options
+    names = [name for each in pairs for name in (each.input, each.target) if name]
     files = [_file(index, "application/json", checksums)]
     files += [
         _file(name, "application/x-matlab-data", checksums) for name in sorted(checksums) if name.endswith(".mat")
@@ -55,17 +56,26 @@ def croissant(plan: Plan, pairs: list[Placed], index: str, checksums: dict[str, 
             _field("pictures/image", "sc:ImageObject", "fileSet", "png", {"fileProperty": "content"}),
         ]
         records.append({"@type": "cr:RecordSet", "@id": "pictures", "name": "pictures", "field": fields})
-    summary = ("Simulated data. " if release["simulated"] else "") + "Pairs of a degraded input and a clean target."
+    summary = ("Simulated data. " if release.simulated else "") + "Pairs of a degraded input and a clean target."
+    stated = [release.licence, *(credit.licence for credit in release.credits.values())]
+    licences = [licence for licence in dict.fromkeys(stated) if licence != Credit().licence] or [release.licence]
     metadata = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": release["name"],
-        "description": f"{summary} {release['recipe'].get('description', '')}".strip(),
-        "version": release["version"],
-        "license": release["licence"],
+        "name": release.name,
+        "description": f"{summary} {release.recipe.description}".strip(),
+        "version": release.version,
+        "license": licences if licences[1:] else licences[0],
+        "citeAs": "\n\n".join(credit.citation for credit in release.credits.values() if credit.citation),
+        "isBasedOn": [
+            {"@type": "sc:CreativeWork", "name": name, "license": credit.licence}
+            | {key: text for key, text in (("url", credit.url), ("citation", credit.citation)) if text}
+            for name, credit in release.credits.items()
+        ],
         "url": options.url,
-        "creator": options.creator and {"@type": "sc:Organization", "name": options.creator},
+        "publisher" if release.credits else "creator": options.creator
+        and {"@type": "sc:Organization", "name": options.creator},
         "datePublished": options.published and options.published.isoformat(),
         "distribution": files,
         "recordSet": records,

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import exclusive, sha256
-from twinshot.dataset.release.contents import NOT_RELEASED, files_in, read_checksums, sealed
-from twinshot.dataset.release.layout import EXPORT_INDEX
+from twinshot.core.outputs import require_own_folder
+from twinshot.dataset.release.contents import EXPORT_INDEX, NOT_RELEASED, files_in, read_checksums, sealed
 
 _ZIP_COMMENT = b"twinshot export"
 
@@ -61,17 +61,16 @@ def _refuse_if_foreign(out: Path, as_zip: bool) -> None:
         with suppress(zipfile.BadZipFile, zlib.error, OSError), zipfile.ZipFile(out) as archive:
             if archive.comment == _ZIP_COMMENT:
                 names = [member.filename for member in archive.infolist() if not member.is_dir()]
-                _refuse_losing(out, _not_as_exported(zipfile.Path(archive), names))
-                return
+                if not (edited := _not_as_exported(zipfile.Path(archive), names)):
+                    return
+                raise TwinshotError(f"{out} has been edited ({some_of(edited)}). Move it, or give another name.")
         raise TwinshotError(f"{out} exists, and is not an export. Give another name.")
-    if not out.is_dir():
-        raise TwinshotError(f"{out} is a file. Give a new or empty folder, or a name that ends in .zip.")
-    if Path.cwd().is_relative_to(out.resolve()):
+    if out.is_dir() and Path.cwd().is_relative_to(out.resolve()):
         raise TwinshotError(
             f"{out} is the current folder, and an export replaces its folder. Give a new one inside it."
         )
     others = [name for name in NOT_RELEASED if (out / name).exists()]
-    _refuse_losing(out, _not_as_exported(out, files_in(out)) + others)
+    require_own_folder(out, "export", lambda _: _not_as_exported(out, files_in(out)) + others, may_be_release=True)
 
 
 def _not_as_exported(root: Path | zipfile.Path, names: list[str]) -> list[str]:
@@ -79,14 +78,6 @@ def _not_as_exported(root: Path | zipfile.Path, names: list[str]) -> list[str]:
     if EXPORT_INDEX not in ours:
         return names
     return [name for name in sealed(names) if name not in ours or sha256(root / name) != ours[name]]
-
-
-def _refuse_losing(out: Path, foreign: list[str]) -> None:
-    if foreign:
-        raise TwinshotError(
-            f"{out} holds files that an export did not write, or that have been edited ({some_of(foreign)}). "
-            "Move them, or give another name."
-        )
 
 
 def _write_zip(folder: Path, path: Path) -> None:

@@ -1,54 +1,33 @@
 """The job: from a release to a copy that can be shared."""
 
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from twinshot.core.errors import TwinshotError
-from twinshot.core.files import sha256, to_json
+from twinshot.core.files import sha256, to_builtins, to_json
 from twinshot.core.naming import SPLITS, Split
-from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
+from twinshot.core.outputs import CHECKSUMS
+from twinshot.core.pairs import LOG
 from twinshot.core.progress import Runner
 from twinshot.core.tables import format_rows
 from twinshot.core.templates import render_markdown
-from twinshot.dataset.exports.basicsr import write_basicsr
 from twinshot.dataset.exports.croissant import croissant
 from twinshot.dataset.exports.destination import staged
-from twinshot.dataset.exports.folders import write_folders, write_nh_haze
-from twinshot.dataset.exports.huggingface import front_matter, write_huggingface
-from twinshot.dataset.exports.packing import Packer, Placed, read_checked
-from twinshot.dataset.exports.plan import PHASES, ExportOptions, Original, Plan, plan_export
-from twinshot.dataset.exports.udc import write_udc
-from twinshot.dataset.release.contents import files_in, read_checksums, sealed
-from twinshot.dataset.release.layout import EXPORT_INDEX, Release, manifest_name, read_release
+from twinshot.dataset.exports.packing import ExportFormat, Packer, Placement
+from twinshot.dataset.exports.plan import PHASES, ExportOptions
+from twinshot.dataset.release.contents import CARD, EXPORT_INDEX, files_in, format_checksums, pair_file_name, sealed
+from twinshot.dataset.release.export_index import ExportIndex
+from twinshot.dataset.release.release import read_release
 
-FORMAT = 1
 _COLUMNS = ("id", "scene", "track", "split", "number", "input", "target")
-
-
-@dataclass(frozen=True)
-class Layout:
-    name: str
-    write: Callable[[Packer], list[Placed]]
-    plan: Callable[[Release, ExportOptions], Plan] = plan_export
-    bits: int | None = None
-    """The depth that its readers expect, if they expect one."""
-    organisers_only: bool = False
-
-
-LAYOUTS = (
-    Layout("folders", write_folders),
-    Layout("nh-haze", write_nh_haze),
-    Layout("udc", write_udc, bits=8),
-    Layout("basicsr", write_basicsr),
-    Layout("huggingface", write_huggingface),
-)
+_SAMPLED = 4
 
 
 @dataclass(frozen=True)
 class ExportResult:
+    """The outcome of an export."""
+
     path: Path
     format: str
     phase: str
@@ -58,71 +37,139 @@ class ExportResult:
     remarks: list[str]
 
 
-def export_release(folder: Path, out: Path, layout: Layout, options: ExportOptions, runner: Runner) -> ExportResult:
-    """Writes a zip file if the name of `out` says so."""
+def export_release(
+    folder: Path, out: Path, name: str, layout: ExportFormat, options: ExportOptions, runner: Runner
+) -> ExportResult:
+    """Export the release in `folder` in the format called `name`. An `out` that ends in .zip is a zip file."""
     if options.phase not in PHASES:
         raise TwinshotError(f"There is no phase {options.phase!r}. Choose from {', '.join(PHASES)}.")
     if options.bits not in (None, 8, 16):
         raise TwinshotError(f"Pictures cannot have {options.bits} bits. Give 8 or 16.")
+    if options.encoding not in (None, "srgb", "linear"):
+        raise TwinshotError(f"There is no encoding {options.encoding!r}. Give srgb or linear.")
     if out.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(out.resolve()):
         raise TwinshotError(f"{out} and the release {folder} lie one inside the other. Give a folder beside it.")
     plan = layout.plan(read_release(folder), options)
-    # The manifests decide what is withheld, so they must be as they were built.
-    checksums = read_checksums(folder)
-    for name in (DESCRIPTION, *map(manifest_name, SPLITS)):
-        read_checked(Original(folder / name, checksums[name]))
+    image = plan.release.recipe.image
 
     with staged(out, as_zip=out.suffix.lower() == ".zip") as staging:
-        packer = Packer(plan, staging, runner, options.bits or layout.bits or plan.bits)
-        if packer.bits < plan.bits:
-            packer.remarks.append("The pictures were rounded from 16 to 8 bits. To score as on these, add --bits 8.")
-        pairs = layout.write(packer)
-        inputs = {split: sum(pair.item.split == split and bool(pair.input) for pair in pairs) for split in SPLITS}
-        targets = {split: sum(pair.item.split == split and bool(pair.target) for pair in pairs) for split in SPLITS}
-        _write_index(packer, layout, pairs)
+        bits, encoding = options.bits or layout.bits or image.bits, options.encoding or image.encoding
+        packer = Packer(plan, staging, runner, bits, encoding)
+        if bits < image.bits or encoding != image.encoding:
+            packer.remarks.append(_loss_remark(packer))
+        placements = layout.write(packer)
+        inputs = {split: sum(each.pair.split == split and bool(each.input) for each in placements) for split in SPLITS}
+        targets = {
+            split: sum(each.pair.split == split and bool(each.target) for each in placements) for split in SPLITS
+        }
+        _write_index(packer, name, layout, placements)
         if not layout.organisers_only:
-            _describe(packer, layout, pairs, inputs, targets)
-        packer.write(CHECKSUMS, "".join(f"{digest}  {name}\n" for name, digest in _checksums(packer).items()))
+            _describe(packer, name, layout, placements, inputs, targets)
+        packer.write(CHECKSUMS, format_checksums(_checksums(packer)))
     remarks = plan.remarks + packer.remarks
-    return ExportResult(out, layout.name, options.phase, layout.organisers_only, inputs, targets, remarks)
+    return ExportResult(out, name, options.phase, layout.organisers_only, inputs, targets, remarks)
 
 
-def _write_index(packer: Packer, layout: Layout, pairs: list[Placed]) -> None:
-    rows = []
-    for pair in pairs:
-        item = pair.item
-        cells = item.name, item.scene, item.track, item.split, item.number, pair.input, pair.target or ""
-        rows.append(dict(zip(_COLUMNS, cells, strict=True)))
-    index = {key: packer.plan.description[key] for key in ("name", "version", "licence", "simulated")} | {
-        "layout": layout.name,
-        "phase": packer.plan.options.phase,
-        "organisers_only": layout.organisers_only,
-        "pairs": rows,
+def _loss_remark(packer: Packer) -> str:
+    """Measured as the pictures look: in sRGB, on the first few inputs."""
+    import numpy as np
+
+    from twinshot.core.images import decode_image
+    from twinshot.core.metrics import psnr
+    from twinshot.core.transfer import recode
+
+    image, scores, medians = packer.plan.release.recipe.image, [], []
+    for file in (pair.files["input"] for pair in packer.plan.pairs[:: len(packer.plan.pairs) // _SAMPLED + 1]):
+        released, exported = decode_image(file.read(), file.path), packer.pixels(file)
+        scores.append(psnr(recode(exported, packer.encoding, 16, "srgb"), recode(released, image.encoding, 16, "srgb")))
+        medians.append(int(np.median(exported[::4, ::4])))
+    remark = (
+        f"The pictures were rounded from {image.bits}-bit {image.encoding} to {packer.bits}-bit {packer.encoding}. "
+        f"Seen in sRGB, the worst of {len(scores)} sampled inputs is then {min(scores):.1f} dB from the released one"
+    )
+    if (packer.bits, packer.encoding) != (8, "linear"):
+        return f"{remark}."
+    return (
+        f"{remark}, and the darkest has a median of {min(medians)} of 255. To keep the shadows, add --encoding srgb or "
+        "--bits 16."
+    )
+
+
+def _write_index(packer: Packer, name: str, layout: ExportFormat, placements: list[Placement]) -> None:
+    plan, release = packer.plan, packer.plan.release
+    # Whatever the format, a user must know where a pair is blanked.
+    masks = {
+        each.pair.name: (pair_file_name("redaction_mask", each.pair.split, each.pair.name), file)
+        for each in placements
+        if (file := each.pair.files.get("redaction_mask")) and not layout.organisers_only
     }
-    packer.write(EXPORT_INDEX, to_json({"format": FORMAT} | index, indent=1) + "\n")
+    packer.copy({path: file for path, file in masks.values() if path not in packer.checksums})
+    rows = []
+    for each in placements:
+        pair = each.pair
+        cells = pair.name, pair.scene, pair.track, pair.split, pair.number, each.input, each.target or ""
+        row = dict(zip(_COLUMNS, cells, strict=True))
+        if pair.source:
+            row |= {
+                "source": pair.source,
+                **(vars(release.credits[pair.source]) if pair.source in release.credits else {}),
+            }
+        row |= {"redaction_mask": masks[pair.name][0]} if pair.name in masks else {}
+        rows.append(
+            row | {column: text for column, text in pair.cells.items() if column.startswith((LOG, "simulated"))}
+        )
+    columns = list(dict.fromkeys([*_COLUMNS, *(column for row in rows for column in row)]))
+    index = ExportIndex(
+        name=release.name,
+        version=release.version,
+        licence=release.licence,
+        simulated=release.simulated,
+        layout=name,
+        phase=plan.options.phase,
+        organisers_only=layout.organisers_only,
+        is_whole=plan.is_whole,
+        bits=packer.bits,
+        encoding=packer.encoding,
+        recipe=packer.recipe.to_json(),
+        sources=to_builtins(release.credits),
+        pairs=[dict.fromkeys(columns, "") | row for row in rows],
+    )
+    packer.write(EXPORT_INDEX, to_json(index, indent=1) + "\n")
     if not layout.organisers_only:
-        packer.write("pairs.csv", format_rows(rows, _COLUMNS))
+        packer.write("pairs.csv", format_rows(rows, columns))
 
 
 def _describe(
-    packer: Packer, layout: Layout, pairs: list[Placed], inputs: dict[Split, int], targets: dict[Split, int]
+    packer: Packer,
+    name: str,
+    layout: ExportFormat,
+    placements: list[Placement],
+    inputs: dict[Split, int],
+    targets: dict[Split, int],
 ) -> None:
     plan, options = packer.plan, packer.plan.options
     card = render_markdown(
         "card.md.jinja",
         "twinshot.dataset.exports",
-        plan=plan,
-        release=plan.description,
-        layout=layout.name,
+        "twinshot.dataset.release",
+        options=options,
+        release=plan.release,
+        layout=name,
         bits=packer.bits,
+        encoding=packer.encoding,
         inputs=inputs,
         targets=targets,
-        kinds={kind for item in plan.items for kind in item.files} | {name.split("/")[0] for name in plan.others},
+        counts=Counter(pair.source for pair in plan.pairs),
+        is_developed_here=any(pair.cells.get("balance", "unchanged") != "unchanged" for pair in plan.pairs),
+        kinds={
+            f"{path.split('/')[1]}_mask" if path.startswith("masks/") else path.split("/")[0]
+            for path in packer.checksums
+        }
+        | {"bayer_info" for path in packer.checksums if path.startswith("bayer/")},
     )
-    if layout.name == "huggingface":
-        card = f"---\n{yaml.safe_dump(front_matter(plan), sort_keys=False)}---\n\n{card}"
-    packer.write("README.md", card)
-    packer.write("croissant.json", to_json(croissant(plan, pairs, EXPORT_INDEX, _checksums(packer)), indent=1) + "\n")
+    packer.write(CARD, layout.card_header(plan) + card)
+    metadata = croissant(plan, placements, EXPORT_INDEX, _checksums(packer))
+    packer.write("croissant.json", to_json(metadata, indent=1) + "\n")
     stated = {"--creator": options.creator, "--url": options.url, "--published": options.published}
     if unstated := [option for option, value in stated.items() if not value]:
         packer.remarks.append(f"To complete croissant.json as its specification requires, give {', '.join(unstated)}.")

@@ -1,73 +1,100 @@
 """Putting a plan's files into a folder, checked against the release's checksums on the way."""
 
-import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from twinshot.core.errors import TwinshotError
 from twinshot.core.progress import Runner
-from twinshot.dataset.exports.plan import Item, Original, Plan
+from twinshot.core.recipe import Encoding, Recipe
+from twinshot.dataset.exports.plan import ExportOptions, ExportPlan, SharedPair, plan_export
+from twinshot.dataset.release.release import Release, StoredFile
 
 
 @dataclass(frozen=True)
-class Placed:
-    """Where a layout put a pair. `FILE.mat/N` is a frame of a MATLAB file."""
+class Placement:
+    """Where a format put a pair. `FILE.mat/N` is a frame of a MATLAB file."""
 
-    item: Item
+    pair: SharedPair
     input: str
     target: str | None
 
 
 @dataclass
 class Packer:
-    plan: Plan
+    """Writes the files of one export."""
+
+    plan: ExportPlan
     folder: Path
     runner: Runner
     bits: int
     """Of the pictures as exported."""
+    encoding: Encoding
     checksums: dict[str, str] = field(default_factory=dict)
     """Those known already, by file name."""
     remarks: list[str] = field(default_factory=list)
 
-    def place(self, pairs: list[Placed]) -> list[Placed]:
-        """Copy the pairs' pictures."""
-        names = {pair.input: pair.item.files["input"] for pair in pairs}
-        names |= {pair.target: pair.item.files["target"] for pair in pairs if pair.target}
-        self.copy(names, recoded=self.bits != self.plan.bits)
-        return pairs
+    @property
+    def recipe(self) -> Recipe:
+        """The release's, with the depth and encoding as exported."""
+        recipe = self.plan.release.recipe
+        return replace(recipe, image=replace(recipe.image, bits=self.bits, encoding=self.encoding))  # type: ignore[arg-type]
 
-    def copy(self, files: Mapping[str, Original], *, recoded: bool = False) -> None:
-        """Copies and not links, so that an edit to an export cannot reach the release."""
+    def place(self, placements: list[Placement]) -> list[Placement]:
+        """Copy the pairs' pictures."""
+        names = {each.input: each.pair.files["input"] for each in placements}
+        self.copy_pictures(names | {each.target: each.pair.files["target"] for each in placements if each.target})
+        return placements
+
+    def copy_pictures(self, files: Mapping[str, StoredFile]) -> None:
+        """As `copy`, in the export's depth and encoding."""
+        if self.recipe == self.plan.release.recipe:
+            self.copy(files)
+        else:
+            from twinshot.core.png import write_png
+
+            self._each(files, lambda name: write_png(self.folder / name, self.pixels(files[name])))
+
+    def copy(self, files: Mapping[str, StoredFile]) -> None:
+        """By their new names. They are copies and not links, so that an edit to an export cannot reach the release."""
 
         def put(name: str) -> str:
-            if recoded:
-                from twinshot.core.png import write_png
-
-                return write_png(self.folder / name, self.pixels(files[name]))
-            self.write(name, read_checked(files[name]))
+            self.write(name, files[name].read())
             return files[name].sha256
 
-        self.checksums |= zip(files, list(self.runner.map("Copying", put, list(files))), strict=True)
+        self._each(files, put)
 
     def write(self, name: str, content: str | bytes) -> None:
+        """Write one file of the export."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
 
-    def pixels(self, picture: Original) -> np.ndarray:
-        from twinshot.core.images import decode_image, with_bits
+    def pixels(self, picture: StoredFile) -> np.ndarray:
+        """A released picture in the export's depth and encoding."""
+        from twinshot.core.images import decode_image
+        from twinshot.core.transfer import recode
 
-        return with_bits(decode_image(read_checked(picture), picture.path), self.bits)
+        return recode(decode_image(picture.read(), picture.path), self.plan.release.encoding, self.bits, self.encoding)
+
+    def _each(self, files: Mapping[str, StoredFile], put: Callable[[str], str]) -> None:
+        self.checksums |= zip(files, list(self.runner.map("Copying", put, list(files))), strict=True)
 
 
-def placed(item: Item, input_name: str, target_name: str) -> Placed:
-    return Placed(item, input_name, target_name if "target" in item.files else None)
+@dataclass(frozen=True)
+class ExportFormat:
+    """One way of laying out an export."""
+
+    write: Callable[[Packer], list[Placement]]
+    plan: Callable[[Release, ExportOptions], ExportPlan] = plan_export
+    bits: int | None = None
+    """The depth that its readers expect, if they expect one."""
+    organisers_only: bool = False
+    card_header: Callable[[ExportPlan], str] = lambda plan: ""
+    """Text that must stand before the card."""
 
 
-def read_checked(original: Original) -> bytes:
-    if original.path.is_file() and hashlib.sha256(data := original.path.read_bytes()).hexdigest() == original.sha256:
-        return data
-    raise TwinshotError(f"{original.path} is missing, or has changed since the build. Run `twinshot verify`.")
+def placed(pair: SharedPair, input_name: str, target_name: str) -> Placement:
+    """The pair under these names. It has no target while that is withheld."""
+    return Placement(pair, input_name, target_name if "target" in pair.files else None)

@@ -1,24 +1,23 @@
 """What changed between two releases, for a dataset's changelog."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from twinshot.core.files import natural_key
+from twinshot.core.files import natural_key, to_builtins
 from twinshot.core.naming import Split
-from twinshot.dataset.release.contents import read_checksums
-from twinshot.dataset.release.layout import PAIR_FILES, read_release
+from twinshot.core.settings import flattened
+from twinshot.dataset.decisions.decision import Decision
+from twinshot.dataset.release.release import Release, ReleasedPair
 
-_DESCRIBED = ("name", "version", "licence", "verdict", "simulated", "recipe", "libraries")
+_DESCRIBED = ("name", "version", "licence", "verdict", "simulated", "sources", "recipe", "libraries")
 _REPEATED = ("recipe.name", "recipe.version", "recipe.licence")
-_COMPARED = ("scene", "track")
-_IDENTITIES = (("input_source_sha256", "target_source_sha256"), ("input_sha256", "target_sha256"))
-_Pairs = dict[str, tuple[Split, dict[str, str]]]
 
 
 @dataclass(frozen=True)
 class Change:
+    """One value that differs."""
+
     name: str
     """A pair's id, as it is now, or a key of release.json."""
     old: Any
@@ -27,6 +26,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Difference:
+    """What changed from one release to another."""
+
     old: str
     """Name and version."""
     new: str
@@ -40,84 +41,82 @@ class Difference:
     settings: list[Change]
     comparable: bool
     """Whether validation and test hold the same pictures as before, so that earlier scores still stand."""
+    decisions: list[Decision]
+    """Those that the new release has and the old one does not."""
 
     @property
     def same(self) -> bool:
+        """Whether no pair and no setting differs."""
         return not (self.added or self.removed or self.renamed or self.moved or self.changed or self.settings)
 
     def to_markdown(self) -> str:
+        """A section for a changelog."""
         from twinshot.core.templates import render_markdown
 
         return render_markdown("diff.md.jinja", "twinshot.dataset.release", diff=self)
 
 
-def diff_releases(old_folder: Path, new_folder: Path) -> Difference:
+def diff_releases(old: Release, new: Release) -> Difference:
     """From manifests and recorded checksums; no picture is opened."""
-    releases = read_release(old_folder), read_release(new_folder)
-    old, new = (_pairs(release.rows, read_checksums(release.folder)) for release in releases)
-    earlier = _earlier_ids(old, new)
-    kept = [(name, old[earlier[name]], new[name]) for name in new if name in earlier]
-    for _, (_, was), (_, now) in kept:
-        if earlier.get(now["scene"]) == was["scene"]:  # A scene that is named after a pair is renamed with it.
-            now["scene"] = was["scene"]
-    changed = {
-        name: parts
-        for name, (_, was), (_, now) in kept
-        if (parts := [part for part in (*PAIR_FILES, *_COMPARED) if was.get(part) != now.get(part)])
-    }
-    before, after = (
-        {key: value for top in _DESCRIBED for key, value in _flat(top, release.description.get(top))}
-        for release in releases
-    )
+    was, now = (sorted(release.pairs, key=lambda pair: natural_key(pair.id)) for release in (old, new))
+    earlier = _earlier_pairs(was, now)
+    kept = [(earlier[pair.id], pair) for pair in now if pair.id in earlier]
+    still_there = {before.id for before, _ in kept}
+    changed = {after.id: parts for before, after in kept if (parts := _changed_parts(before, after, earlier))}
+    before_settings, after_settings = _settings(old), _settings(new)
     settings = [
-        Change(key, before.get(key), after.get(key))
-        for key in before | after
-        if before.get(key) != after.get(key) and key not in _REPEATED
+        Change(key, before_settings.get(key), after_settings.get(key))
+        for key in before_settings | after_settings
+        if before_settings.get(key) != after_settings.get(key) and key not in _REPEATED
     ]
     held_out = [
-        sorted((split, row["input"], row["target"]) for split, row in pairs.values() if split != "train")
-        for pairs in (old, new)
+        sorted((pair.split, _released(pair)) for pair in pairs if pair.split != "train") for pairs in (was, now)
     ]
-    still_there = set(earlier.values())
+    known = {decision.key for decision in old.decisions}
     return Difference(
-        f"{before['name']} {before['version']}",
-        f"{after['name']} {after['version']}",
-        {name: split for name, (split, _) in new.items() if name not in earlier},
-        {name: split for name, (split, _) in old.items() if name not in still_there},
-        [Change(name, earlier[name], name) for name, _, _ in kept if earlier[name] != name],
-        [Change(name, was, now) for name, (was, _), (now, _) in kept if was != now],
+        f"{old.name} {old.version}",
+        f"{new.name} {new.version}",
+        {pair.id: pair.split for pair in now if pair.id not in earlier},
+        {pair.id: pair.split for pair in was if pair.id not in still_there},
+        [Change(after.id, before.id, after.id) for before, after in kept if before.id != after.id],
+        [Change(after.id, before.split, after.split) for before, after in kept if before.split != after.split],
         changed,
         settings,
         held_out[0] == held_out[1],
+        [decision for decision in new.decisions if decision.key not in known],
     )
 
 
-def _pairs(rows: list[tuple[Split, dict[str, str]]], checksums: dict[str, str]) -> _Pairs:
-    """Each file's name gives way to its checksum, which a new id or split does not change."""
-    return {
-        row["id"]: (
-            split,
-            row | {part: row.get(f"{part}_sha256") or checksums.get(row.get(part, ""), "") for part in PAIR_FILES},
-        )
-        for split, row in sorted(rows, key=lambda entry: natural_key(entry[1]["id"]))
-    }
+def _released(pair: ReleasedPair) -> tuple[str, ...]:
+    return pair.stored["input"].sha256, pair.stored["target"].sha256
 
 
-def _earlier_ids(old: _Pairs, new: _Pairs) -> dict[str, str]:
-    """By new id, the old one: that of the same originals, else of the same released files, else the same id."""
-    earlier: dict[str, str] = {}
-    for columns in (*_IDENTITIES, ("id",)):
-        used = set(earlier.values())
-        free = {tuple(map(row.get, columns)): name for name, (_, row) in old.items() if name not in used}
-        for name, (_, row) in new.items():
-            if name not in earlier and all(key := tuple(map(row.get, columns))) and key in free:
-                earlier[name] = free.pop(key)
+def _earlier_pairs(old: list[ReleasedPair], new: list[ReleasedPair]) -> dict[str, ReleasedPair]:
+    """By new id, the old pair: that of the same originals, else of the same released files, else of the same id."""
+    identities: list[Callable[[ReleasedPair], tuple[str, ...]]] = [
+        lambda pair: (pair.digests("input")[0], pair.digests("target")[0]),
+        _released,
+        lambda pair: (pair.id,),
+    ]
+    earlier: dict[str, ReleasedPair] = {}
+    for identity in identities:
+        used = {pair.id for pair in earlier.values()}
+        free = {identity(pair): pair for pair in old if pair.id not in used}
+        for pair in new:
+            if pair.id not in earlier and identity(pair) in free:
+                earlier[pair.id] = free.pop(identity(pair))
     return earlier
 
 
-def _flat(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for name, part in value.items():
-            yield from _flat(f"{key}.{name}", part)
-    else:
-        yield key, value
+def _changed_parts(before: ReleasedPair, after: ReleasedPair, earlier: dict[str, ReleasedPair]) -> list[str]:
+    files = [{column: file.sha256 for column, file in pair.stored.items()} for pair in (before, after)]
+    parts = [column for column in files[0] | files[1] if files[0].get(column) != files[1].get(column)]
+    # A scene that is named after a pair is renamed with it.
+    is_renamed = after.scene in earlier and earlier[after.scene].id == before.scene
+    parts += ["scene"] * (before.scene != after.scene and not is_renamed)
+    return parts + ["track"] * (before.track != after.track)
+
+
+def _settings(release: Release) -> dict[str, Any]:
+    described = to_builtins(release.description())
+    return flattened({key: described[key] for key in _DESCRIBED})

@@ -1,53 +1,91 @@
 """What entrants are given of the held-out splits, and under which numbers.
 
-`export` and `score` both derive this from the release. Submissions that users have stored are named by it, so the
-rule must not change.
+Releases of format 1 do not store their numbers, and stored submissions are named by them. So the numbers of a first
+version must not change.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
 
-from twinshot.core.errors import TwinshotError
+from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import natural_key
 from twinshot.core.naming import SPLITS, Split, strip_role
-from twinshot.dataset.release.layout import Release
+from twinshot.core.pairs import Pair
 
 
-@dataclass(frozen=True)
-class Numbered:
-    split: Split
-    row: dict[str, str]
+class Numbering(NamedTuple):
+    """How entrants know a pair."""
+
     number: str
     """Empty for a training pair."""
     is_offered: bool
-    """Whether it is the one input of its scene that entrants get while the target is withheld."""
+    """Whether it is the one input of its scene that they get while the target is withheld."""
 
 
-def numbered_pairs(release: Release) -> list[Numbered]:
-    """Every pair, by split and id. Validation counts from 1001 and test from 2001, the offered pairs first."""
-    step, pairs = _step(release), []
+def number_pairs(
+    pairs: Sequence[Pair], known: Mapping[str, Numbering] | None = None, used: Collection[str] = ()
+) -> dict[str, Numbering]:
+    """By id. Validation counts from 1001 and test from 2001, the offered pairs first.
+
+    The pairs in `known` keep what they have, and no number in `used` is given again.
+    """
+    known, step, numbering = known or {}, _step(pairs), dict[str, Numbering]()
+    taken = {int(number) for number in used} | _as_numbers(pair.id for pair in pairs)
     for thousands, split in enumerate(SPLITS):
-        rows = sorted((row for own, row in release.rows if own == split), key=lambda row: natural_key(row["id"]))
-        offered = {row["id"] for row in rows} if split == "train" else _one_for_each_scene(rows)
-        order = sorted(rows, key=lambda row: (row["id"] not in offered, row["track"]))
-        numbers = {row["id"]: str(thousands * step + place) for place, row in enumerate(order, 1) if thousands}
-        pairs += [Numbered(split, row, numbers.get(row["id"], ""), row["id"] in offered) for row in rows]
-    return pairs
+        own = sorted((pair for pair in pairs if pair.split == split), key=lambda pair: natural_key(pair.id))
+        if split == "train":
+            numbering |= {pair.id: Numbering("", True) for pair in own}
+            continue
+        offered = _one_for_each_scene(own, {name for name in known if known[name].is_offered})
+        free = (number for number in count(thousands * step + 1) if number not in taken)
+        for pair in sorted(own, key=lambda pair: (pair.id not in offered, pair.track)):
+            number = known[pair.id].number if pair.id in known else str(next(free))
+            numbering[pair.id] = Numbering(number, pair.id in offered)
+            taken.add(int(number))
+    return numbering
+
+
+def looks_like(pair_id: str, numbers: Collection[str]) -> bool:
+    """Whether a file named after this id could be taken for one named after one of `numbers`."""
+    return any(str(number) in numbers for number in _as_numbers([pair_id]))
 
 
 def check_track(track: str | None, tracks: Iterable[str], where: object) -> None:
+    """Raise `TwinshotError` if a track is asked for that is not among the `tracks` of `where`."""
     if track is not None and track not in (known := set(tracks)):
         choice = f"Choose from {', '.join(sorted(known))}" if any(known) else "It has no tracks, so leave --track out"
         raise TwinshotError(f"{where} has no track {track!r}. {choice}.")
 
 
-def _step(release: Release) -> int:
-    """A power of ten at which no number can be taken for an id, whatever zeros or role that has around it."""
-    names = (strip_role(row["id"])[0] for _, row in release.rows)
-    taken = {int(name) for name in names if re.fullmatch(r"[0-9]+", name)}
-    counts, step = Counter(split for split, _ in release.rows), 1000
+def require_whole_tracks(pairs: Sequence[Pair], splits: Sequence[Split], track: str | None, where: object) -> None:
+    """Raise `TwinshotError` if a track, or any track, has no pair in one of `splits` that the others fill."""
+    filled = {(pair.track, pair.split) for pair in pairs}
+    tracks = sorted({own for own, _ in filled if track in (None, own)})
+    wanted = [split for split in splits if any(own == split for _, own in filled)]
+    if empty := [
+        f"{name or 'the unnamed track'} in {split}"
+        for name in tracks
+        for split in wanted
+        if (name, split) not in filled
+    ]:
+        raise TwinshotError(
+            f"{where} has no pair of {some_of(empty, 6)}, though another track has. Add the missing pairs and build "
+            "again, or accept this with --unfinished."
+        )
+
+
+def _as_numbers(ids: Iterable[str]) -> set[int]:
+    """The ids that are numbers, whatever zeros or role they have around them."""
+    names = (strip_role(name)[0] for name in ids)
+    return {int(name) for name in names if re.fullmatch(r"[0-9]+", name)}
+
+
+def _step(pairs: Sequence[Pair]) -> int:
+    """A power of ten at which no number can be taken for an id."""
+    taken, counts, step = _as_numbers(pair.id for pair in pairs), Counter(pair.split for pair in pairs), 1000
     while max(counts["val"], counts["test"]) >= step or any(
         0 < number - step <= counts["val"] or 0 < number - 2 * step <= counts["test"] for number in taken
     ):
@@ -55,14 +93,16 @@ def _step(release: Release) -> int:
     return step
 
 
-def _one_for_each_scene(rows: list[dict[str, str]]) -> set[str]:
+def _one_for_each_scene(pairs: list[Pair], offered_before: set[str]) -> set[str]:
     """Scenes are dealt out to the tracks in turn, so that each track has some and no two show the same one."""
+    chosen = {pair.id for pair in pairs} & offered_before
+    dealt = Counter(pair.track for pair in pairs if pair.id in chosen)
     scenes = defaultdict(list)
-    for row in rows:
-        scenes[row["scene"]].append(row)
-    dealt, chosen = Counter[str](), set()
+    for pair in pairs:
+        scenes[pair.scene].append(pair)
     for members in scenes.values():
-        row = min(members, key=lambda row: dealt[row["track"]])
-        dealt[row["track"]] += 1
-        chosen.add(row["id"])
+        if not any(pair.id in chosen for pair in members):
+            pair = min(members, key=lambda pair: dealt[pair.track])
+            dealt[pair.track] += 1
+            chosen.add(pair.id)
     return chosen

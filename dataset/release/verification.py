@@ -7,8 +7,8 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.files import sha256
 from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.core.progress import Runner
-from twinshot.dataset.release.contents import files_in, read_checksums, sealed
-from twinshot.dataset.release.layout import EXPORT_INDEX, PAIR_FILES, read_description, read_manifests
+from twinshot.dataset.release.contents import EXPORT_INDEX, files_in, is_file_column, read_checksums, sealed
+from twinshot.dataset.release.release import read_description, read_manifests
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,12 @@ class Verification:
 
     @property
     def ok(self) -> bool:
+        """Whether nothing is wrong."""
         return not (self.changed or self.missing or self.extra or self.problems)
 
 
 def verify_release(folder: Path, runner: Runner) -> Verification:
+    """Hold every file against its checksum, and the manifests against the files and each other."""
     listed = read_checksums(folder)
     if not {DESCRIPTION, EXPORT_INDEX} & listed.keys():
         if not (folder / EXPORT_INDEX).is_file():
@@ -49,7 +51,9 @@ def verify_release(folder: Path, runner: Runner) -> Verification:
             read_description(folder)
             for split, row in read_manifests(folder):
                 splits_of.setdefault(row["scene"], set()).add(split)
-                missing |= {row[column] for column in PAIR_FILES if row.get(column) and row[column] not in present}
+                missing |= {
+                    name for column, name in row.items() if name and is_file_column(column) and name not in present
+                }
                 changed |= {
                     row[role]
                     for role in ("input", "target")

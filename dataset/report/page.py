@@ -10,16 +10,20 @@ from typing import Any
 import msgspec
 
 from twinshot.baseline.scores import Scores
-from twinshot.core.files import replacing, to_builtins, write_json, write_text
+from twinshot.core.files import replacing, sha256_if_readable, to_builtins, write_json, write_text
 from twinshot.core.naming import SPLITS
 from twinshot.core.templates import render_html
 from twinshot.core.versions import library_versions
 from twinshot.dataset.audit import Audit
-from twinshot.dataset.findings import SEVERITIES, Finding
-from twinshot.dataset.report.pictures import PICTURES, SCENE, picture_path
+from twinshot.dataset.checks.registry import measurement_names
+from twinshot.dataset.deciding import QA_FORMAT
+from twinshot.dataset.findings import AGAINST, SEVERITIES, Finding
+from twinshot.dataset.processing.rendering import MEASUREMENTS, THUMBNAILS
+from twinshot.dataset.release.release import Release
 from twinshot.dataset.report.plots import Axis, strip_plot
-from twinshot.dataset.selection import Selection
+from twinshot.dataset.scenes.images import Matches
 from twinshot.dataset.sources.walk import REPORT_PICTURES
+from twinshot.dataset.thumbnails import SCENE, thumbnail_path
 
 DATA, PAGE = "qa.json", "report.html"
 _EMBEDDED_UP_TO = 120
@@ -45,10 +49,10 @@ def is_report(folder: Path) -> bool:
 
 
 def write_report(
-    folder: Path, name: str, audit: Audit, selection: Selection | None = None, scores: Scores | None = None
+    folder: Path, name: str, audit: Audit, release: Release | None = None, scores: Scores | None = None
 ) -> None:
-    """With a `selection` it describes a release; without, the source as it is."""
-    rows = _rows(audit, selection)
+    """Without a `release` it describes the source as it is. A release's report only names left-out pairs."""
+    rows = _rows(audit, release)
     groups = {split: [row for row in rows if row["split"] == split] for split in (*SPLITS, "no split")}
     figures = {
         figure: {
@@ -59,10 +63,10 @@ def write_report(
     }
     plots = {figure: plot for figure, title in _FIGURES.items() if (plot := strip_plot(title, figures[figure]))}
     data = {
-        "format": 1,
+        "format": QA_FORMAT,
         "twinshot": library_versions()["twinshot"],
         "name": name,
-        "simulated": audit.simulated,
+        "simulated": release.simulated if release else any(map(audit.is_simulated, audit.pairs)),
         "findings": audit.findings,
         "splits": {
             split: {"pairs": len(inside)}
@@ -77,25 +81,33 @@ def write_report(
                 "coverage": found.coverage,
                 "mirrored": found.mirrored,
             }
-            for first, second, found in audit.matches
+            for first, second, found in _shown_matches(audit)
         ],
         "passes": {name: entry.report for name, entry in audit.passes.items()},
         "pairs": rows,
+        "files": [
+            {"id": audit.table.name(path), "input_sha256": sha256_if_readable(path)}
+            for path in (*audit.table.unreadable, *audit.table.unpaired)
+        ],
+        "decisions": audit.curation.applied,
+        "stale_decisions": audit.curation.stale,
     }
     write_json(folder / DATA, data)
 
     pictures = _Pictures(folder if len(rows) > _EMBEDDED_UP_TO else None)
     findings = defaultdict(list)
     for finding in audit.findings:
-        for pair_id in () if _is_general(finding) else finding.ids:
+        for pair_id in () if finding.is_general else finding.ids:
             findings[pair_id].append(finding)
     details = [
         row
         | {
             "findings": findings[row["id"]],
-            "pictures": {kind: pictures.number(member.folder, kind) for kind in PICTURES},
+            "pictures": {
+                kind: pictures.number(member.folder, kind) for kind in THUMBNAILS if row["split"] != "left out"
+            },
         }
-        for row, member in zip(rows, audit.pairs, strict=True)
+        for row, member in zip(rows, audit.pairs.values(), strict=True)
     ]
     page = render_html(
         "report.html.jinja",
@@ -106,10 +118,10 @@ def write_report(
         scenes=len(audit.scenes),
         counts=Counter(finding.severity for finding in audit.findings),
         topics=_topics(audit.findings),
-        selection=selection,
+        release=release,
         scores=scores,
         rows=details,
-        matches=_matches(audit, pictures),
+        matches=_matches(audit, pictures, {row["id"] for row in rows if row["split"] == "left out"}),
         passes=[
             {"name": name, "report": entry.report}
             | {"pictures": [pictures.of_file(file) for file in entry.files if file.suffix == ".png"]}
@@ -122,28 +134,36 @@ def write_report(
     write_text(folder / PAGE, page)
 
 
-def _is_general(finding: Finding) -> bool:
-    return finding.check == "light_drift" and finding.value is None
+def _shown_matches(audit: Audit) -> Matches:
+    """Those within the source, and with the dataset that it is compared against."""
+    return [match for match in audit.matches if match[1].id in audit.pairs or match[1].id.startswith(AGAINST)]
 
 
-def _rows(audit: Audit, selection: Selection | None) -> list[dict[str, Any]]:
-    scenes = {member: scene.name for scene in audit.scenes for member in scene.members}
-    kept = {entry.member: entry.split for entry in selection.kept} if selection else None
+def _rows(audit: Audit, release: Release | None) -> list[dict[str, Any]]:
+    scenes = {name: scene.name for scene in audit.scenes for name in scene.ids}
+    kept = {pair.id: pair.split for pair in release.pairs} if release else None
+    unmeasured = dict.fromkeys([*MEASUREMENTS, *measurement_names()])
     return [
         {
-            "id": member.pair.id,
-            "scene": scenes[member],
-            "track": member.pair.track,
-            "split": (member.pair.split or "no split") if kept is None else kept.get(member, "left out"),
-            "input": audit.source.name(member.pair.input),
-            "target": audit.source.name(member.pair.target),
-            "size": member.result.size,
-            "homography": member.result.homography,
-            "registered": member.result.registered,
-            **vars(member.result.measures),
-            "colour": member.result.colour,
+            "id": name,
+            "scene": scenes.get(name, name),
+            "track": each.pair.track,
+            "source": each.pair.source,
+            "split": (each.pair.split or "no split") if kept is None else kept.get(name, "left out"),
+            "input": audit.table.name(each.pair.input),
+            "target": audit.table.name(each.pair.target),
+            "input_sha256": each.input_sha256,
+            "target_sha256": each.target_sha256,
+            "input_size": each.result.input_size,
+            "size": each.result.size,
+            "homography": each.result.homography,
+            "to_input": each.result.to_input,
+            "registered": each.result.registered,
+            **unmeasured,
+            **each.result.measurements,
+            "colour": each.result.colour,
         }
-        for member in audit.pairs
+        for name, each in audit.pairs.items()
     ]
 
 
@@ -155,10 +175,12 @@ def _topics(findings: list[Finding]) -> list[list[Finding]]:
     return [topics[key] for key in sorted(topics)]
 
 
-def _matches(audit: Audit, pictures: "_Pictures") -> list[dict[str, Any]]:
-    splits = {member.pair.id: member.pair.split for member in audit.pairs}
+def _matches(audit: Audit, pictures: "_Pictures", hidden: set[str]) -> list[dict[str, Any]]:
+    splits = {member.pair.id: member.pair.split for member in audit.pairs.values()}
     matches: list[dict[str, Any]] = []
-    for first, second, found in audit.matches:
+    for first, second, found in _shown_matches(audit):
+        if {first.id, second.id} & hidden:
+            continue
         leak = second.id not in splits or len({splits[first.id], splits[second.id]} - {None}) > 1
         matches.append({"leak": leak, "evidence": found, "views": (first, second)})
     shown = sorted(matches, key=lambda match: not match["leak"])[:_SHOWN_MATCHES]
@@ -178,7 +200,7 @@ class _Pictures:
         self.addresses: list[str] = []
 
     def number(self, folder: Path, kind: str) -> int | None:
-        return self.of_file(path) if (path := picture_path(folder, kind)).exists() else None
+        return self.of_file(path) if (path := thumbnail_path(folder, kind)).exists() else None
 
     def of_file(self, path: Path) -> int:
         data = path.read_bytes()

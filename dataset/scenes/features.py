@@ -1,14 +1,18 @@
 """The local features by which two views of one place are recognised."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from twinshot.calibration.geometry import project
+from twinshot.calibration.miniature import Miniature
 from twinshot.core.images import to_grey
 
 _KEYPOINTS = 900
 _SIDE = 420  # Of a square with the picture's area.
+_CHART_WIDENING = 0.15
 _SIGNATURE = (24, 24)
 
 # SIFT's 4 × 4 × 8 bins as they fall in a mirrored picture.
@@ -31,8 +35,8 @@ class Features:
         return Features(self.size, self.points[which], self.descriptors[which])
 
 
-def describe(pixels: np.ndarray, ignored: np.ndarray | None = None) -> Features:
-    """Of 8-bit pixels. `ignored` is the (4, 2) outline of a chart, which would be found again in every scene."""
+def describe(pixels: np.ndarray, ignored: Sequence[np.ndarray] = ()) -> Features:
+    """Of 8-bit pixels. `ignored` are the (4, 2) outlines of charts, which would be found again in every scene."""
     grey = to_grey(pixels)
     scale = _SIDE / np.sqrt(grey.size)
     grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
@@ -42,8 +46,8 @@ def describe(pixels: np.ndarray, ignored: np.ndarray | None = None) -> Features:
     floor = np.float32(0.3 * np.abs(local).mean() + 0.3)
     even = cv2.convertScaleAbs(np.clip(local / (cv2.blur(np.abs(local), (41, 41)) + floor) * 40 + 128, 0, 255))
     mask = np.ones(grey.shape, np.uint8)
-    if ignored is not None:
-        cv2.fillConvexPoly(mask, (ignored * scale).round().astype(np.int32), (0,))
+    for outline in ignored:
+        cv2.fillConvexPoly(mask, (outline * scale).round().astype(np.int32), (0,))
     keypoints, descriptors = cv2.SIFT.create(_KEYPOINTS).detectAndCompute(even, mask)
     points = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
     if descriptors is None:
@@ -52,6 +56,14 @@ def describe(pixels: np.ndarray, ignored: np.ndarray | None = None) -> Features:
     # OpenCV's threads decide the order in which keypoints come.
     order = np.lexsort((descriptors @ np.arange(128), *points.T))
     return Features(np.array(grey.shape[::-1]), points[order], cv2.convertScaleAbs(root, alpha=512)[order])
+
+
+def scene_features(miniature: Miniature, charts: Sequence[np.ndarray]) -> Features:
+    """Of a target's miniature. `charts` are (4, 2) outlines in the frame's pixels."""
+    to_miniature = np.linalg.inv(miniature.to_frame)
+    # A chart's edge makes features a little way outside it too.
+    widened = [outline + _CHART_WIDENING * (outline - outline.mean(axis=0)) for outline in charts]
+    return describe(miniature.pixels, [project(to_miniature, outline) for outline in widened])
 
 
 def signature(pixels: np.ndarray) -> np.ndarray:

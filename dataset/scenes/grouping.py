@@ -21,7 +21,7 @@ _SHOWN_POINTS = 60
 
 
 @dataclass(frozen=True)
-class SameView:
+class ImageMatch:
     """The evidence that two pictures, given by index, show one place."""
 
     first: int
@@ -33,9 +33,9 @@ class SameView:
     """Some matches, as x and y in the first picture and in the second, from 0 to 1."""
 
 
-def find_same_views(
+def find_matches(
     pictures: Sequence[Features], runner: Runner, min_coverage: float, candidates: list[tuple[int, int]] | None = None
-) -> list[SameView]:
+) -> list[ImageMatch]:
     """`candidates` replaces the shortlist."""
     candidates = shortlist(pictures) if candidates is None else candidates
     found = runner.map("Comparing scenes", lambda both: match_views(pictures[both[0]], pictures[both[1]]), candidates)
@@ -43,7 +43,7 @@ def find_same_views(
     shares = {(a, b): coverage(pictures[a], pictures[b], match) for (a, b), match in matches.items()}
     certain = join(range(len(pictures)), (both for both, share in shares.items() if share >= _CERTAIN_COVERAGE))
 
-    def evidence(both: tuple[int, int]) -> SameView | None:
+    def evidence(both: tuple[int, int]) -> ImageMatch | None:
         first, second = pictures[both[0]], pictures[both[1]]
         match, needed = matches[both], min_coverage
         if shares[both] < _CERTAIN_COVERAGE:
@@ -55,7 +55,7 @@ def find_same_views(
             return None
         points = np.hstack([first.points[match.first] / first.size, second.points[match.second] / second.size])
         shown = points[:: len(points) // _SHOWN_POINTS + 1].round(3).tolist()
-        return SameView(*both, len(points), share, match.mirrored, shown)
+        return ImageMatch(*both, len(points), share, match.mirrored, shown)
 
     return list(filter(None, parallel_map(evidence, [both for both, share in shares.items() if share >= min_coverage])))
 

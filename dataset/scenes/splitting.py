@@ -1,7 +1,7 @@
 """Dealing scenes into training, validation and test."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from twinshot.core.naming import SPLITS, Split
@@ -36,6 +36,27 @@ def assign_splits(sizes: Mapping[str, int], fixed: Mapping[str, Split], recipe: 
         splits |= dict.fromkeys(chosen[: max(spare, 0)], split)
         free = [scene for scene in free if scene not in splits]
     return splits | dict.fromkeys(free, "train")
+
+
+def assign_balanced_splits(
+    sizes: Mapping[str, int], groups: Mapping[str, str], fixed: Mapping[str, Split], recipe: SplitRecipe
+) -> dict[str, Split]:
+    """As `assign_splits`, but each group of scenes, such as a source, gets its own share of every split.
+
+    Groups too small for one pair in each split are dealt one after another, so that together they get their share.
+    """
+    members = defaultdict(list)
+    for scene in sizes:
+        members[groups[scene]].append(scene)
+    smallest_share = min(filter(None, recipe.sizes)) / sum(recipe.sizes)
+    splits, pool = dict(fixed), dict[str, int]()
+    for _, scenes in sorted(members.items()):
+        own = {scene: sizes[scene] for scene in scenes}
+        if len(own) < MIN_SCENES or not round(sum(own.values()) * smallest_share):
+            own = pool = pool | own
+        splits |= assign_splits(own, {scene: splits[scene] for scene in own if scene in splits}, recipe)
+    wanted = {split for split, size in zip(SPLITS, recipe.sizes, strict=True) if size}
+    return splits if wanted <= set(splits.values()) else assign_splits(sizes, fixed, recipe)
 
 
 def _filling(scenes: list[str], sizes: Mapping[str, int], room: int) -> list[str]:

@@ -21,7 +21,7 @@ class MiniatureCache:
     """Where an earlier build left its own. Nothing is written there until the build has been accepted."""
 
     def load(self, encoding: Encoding, path: Path) -> tuple[str, np.ndarray] | UnreadableError:
-        """A task: the look's name, and its pixels."""
+        """A task: the miniature's name, and its pixels."""
         name = key_of(sha256_if_readable(path), path.suffix.lower(), encoding)
         try:
             if self.kept and (self.kept / name).is_file():
@@ -40,6 +40,6 @@ class MiniatureCache:
         return self.scratch / name
 
     def keep(self) -> None:
-        if self.kept and any(self.scratch.iterdir()):
+        if self.kept and self.scratch.is_dir():
             shutil.rmtree(self.kept, ignore_errors=True)
             shutil.copytree(self.scratch, self.kept)

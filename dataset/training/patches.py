@@ -11,7 +11,7 @@ from twinshot.baseline.pairs import read_unscaled
 from twinshot.baseline.patches import TensorPair, as_floats, channels_first, random_patch
 from twinshot.core.errors import TwinshotError
 from twinshot.core.pairs import Pair
-from twinshot.dataset.release.layout import read_release
+from twinshot.dataset.release.release import read_release
 
 
 class PairPatches(Dataset[tuple[Tensor, Tensor]]):

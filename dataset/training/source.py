@@ -23,10 +23,10 @@ from twinshot.core.progress import Runner
 from twinshot.core.recipe import Encoding, Recipe
 from twinshot.core.templates import render_html
 from twinshot.core.web import shared_file
-from twinshot.dataset.release.layout import read_release
-from twinshot.dataset.release.workspace import Workspace
+from twinshot.dataset.release.release import read_release
 from twinshot.dataset.scenes.splitting import assign_splits
 from twinshot.dataset.sources.discovery import read_source, require_pairs
+from twinshot.dataset.workspace import Workspace
 
 REPORT = "report.html"
 _WEIGHTS = "weights*.safetensors"
@@ -83,9 +83,7 @@ def _unscored_masks(source: PairTable) -> dict[str, list[Path]]:
     if source.kind != "release":
         return {}
     release = read_release(source.root)
-    if release.description.get("recipe", {}).get("chart", {}).get("handling") != "unscored":
-        return {}
-    return {row["id"]: [source.root / row["chart_mask"]] for _, row in release.rows if row.get("chart_mask")}
+    return {pair.id: [mask.path for mask in release.unscored_masks(pair)] for pair in release.pairs}
 
 
 def _readable_table(source: PairTable, folder: Path, recipe: Recipe, runner: Runner) -> PairTable:

@@ -12,7 +12,7 @@ from twinshot.calibration.geometry import translation
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import CheckRecipe, SplitRecipe
 from twinshot.dataset.scenes.features import describe
-from twinshot.dataset.scenes.grouping import find_same_views, join
+from twinshot.dataset.scenes.grouping import find_matches, join
 from twinshot.dataset.scenes.splitting import assign_splits
 
 from support import DATA, encoded, needs_shared, raised, scene, warped, write_pair
@@ -31,7 +31,7 @@ VIEWS = {
 def joined(pictures):
     return {
         (same.first, same.second)
-        for same in find_same_views(
+        for same in find_matches(
             [describe(np.ascontiguousarray(pixels)) for pixels in pictures], Runner(), CheckRecipe().scene_coverage
         )
     }

@@ -23,7 +23,7 @@ from twinshot.core.captures import Capture, read_capture
 from twinshot.core.errors import TwinshotError
 from twinshot.core.naming import role_named, split_named, strip_role
 from twinshot.core.pair_csv import read_table
-from twinshot.dataset.release.layout import read_release
+from twinshot.dataset.release.release import read_release
 
 COLOURS = "\n".join(" ".join(f"{value:.1f}" for value in lab) for lab in published("classic").lab)
 EVENTS = [

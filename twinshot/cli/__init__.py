@@ -14,9 +14,10 @@ from typing import Any
 
 import click
 
-from twinshot.cli import baseline, capture, challenge, datasets, exports, pictures, simulation
+from twinshot.cli import baseline, capture, challenge, curation, datasets, exports, pictures, simulation
 from twinshot.cli.output import printable
 from twinshot.core.errors import TwinshotError
+from twinshot.core.memory import OUT_OF_MEMORY, reporting_lack_of_memory
 
 _UNWINDING_S = 1.3
 _REMEDIES = {errno.ENOSPC: "Free some space, and run the same command again."}
@@ -45,12 +46,10 @@ def _stopping_promptly() -> Iterator[None]:
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _stopping_promptly():
+            with _stopping_promptly(), reporting_lack_of_memory():
                 return super().invoke(ctx)
         except MemoryError as error:
-            raise click.ClickException(
-                "Memory ran out. Free some, or use fewer --workers, and run it again."
-            ) from error
+            raise click.ClickException(OUT_OF_MEMORY) from error
         except TwinshotError as error:
             raise click.ClickException(printable(str(error))) from error
         except BrokenPipeError:
@@ -78,6 +77,7 @@ def main() -> None:
 for command in (
     *capture.COMMANDS,
     *datasets.COMMANDS,
+    *curation.COMMANDS,
     *pictures.COMMANDS,
     *baseline.COMMANDS,
     *exports.COMMANDS,

@@ -10,6 +10,7 @@ import twinshot
 from twinshot.cli.challenge import bits_option, ssim_option
 from twinshot.cli.options import PATH, json_option
 from twinshot.cli.output import counted, say, say_json, shown_progress
+from twinshot.export_formats import EXPORT_FORMATS
 
 _DATE = click.DateTime(["%Y-%m-%d"])
 
@@ -19,7 +20,7 @@ _DATE = click.DateTime(["%Y-%m-%d"])
 @click.argument("out", type=PATH)
 @click.option(
     "--format",
-    type=click.Choice(["folders", "nh-haze", "udc", "basicsr", "huggingface", "codabench"], case_sensitive=False),
+    type=click.Choice(list(EXPORT_FORMATS), case_sensitive=False),
     default="folders",
     show_default=True,
 )
@@ -32,8 +33,10 @@ _DATE = click.DateTime(["%Y-%m-%d"])
 )
 @click.option("--zip", "as_zip", is_flag=True, help="Write OUT.zip, with the same bytes each time.")
 @click.option("--track", metavar="NAME", help="Only this track.")
-@click.option("--all-inputs", is_flag=True, help="Every input of a withheld scene, though one helps to answer another.")
+@click.option("--all-inputs", is_flag=True, help="Share every input of a withheld scene, and not only one.")
 @bits_option("Of the pictures. [default: the release's; 8 for udc]")
+@click.option("--encoding", type=click.Choice(["srgb", "linear"]), help="Of the pictures. [default: the release's]")
+@click.option("--unfinished", is_flag=True, help="Accept a track that has no pair in one of the splits.")
 @click.option("--creator", metavar="NAME", help="For the card and the Croissant metadata.")
 @click.option("--url", metavar="ADDRESS", help="The dataset's home page, for the Croissant metadata.")
 @click.option("--published", type=_DATE, metavar="YYYY-MM-DD", help="For the Croissant metadata.")

@@ -7,6 +7,9 @@ from typing import Any
 
 import click
 
+import twinshot
+from twinshot.core.degradations.registry import presets
+
 PATH = click.Path(path_type=Path, readable=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
@@ -19,6 +22,7 @@ workers_option = click.option(
 
 
 def key_values(context: click.Context, parameter: click.Parameter, changes: tuple[str, ...]) -> dict[str, str]:
+    """Parse repeated KEY=VALUE options."""
     if wrong := [change for change in changes if "=" not in change]:
         raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.")
     return dict(change.split("=", 1) for change in changes)
@@ -49,13 +53,10 @@ def server_options(command: Callable[..., None]) -> Callable[..., None]:
     return host(port(command))
 
 
-def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn --recipe and --set into one loaded `recipe` argument."""
-
-    @click.option(
-        "--recipe", metavar="NAME_OR_FILE", help="A TOML file, or haze (the default), nh-haze, udc, low-light or blur."
-    )
-    @click.option(
+def recipe_choice_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--recipe and --set, as the arguments `recipe` and `changes`."""
+    recipe = click.option("--recipe", metavar="NAME_OR_FILE", help=f"A TOML file, or one of {', '.join(presets())}.")
+    changes = click.option(
         "--set",
         "changes",
         multiple=True,
@@ -63,16 +64,26 @@ def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
         metavar="KEY=VALUE",
         help="Change a recipe key, as in image.size=1600x1200.",
     )
+    return recipe(changes(command))
+
+
+def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn --recipe and --set into one loaded `recipe` argument."""
+
+    @recipe_choice_options
     @functools.wraps(command)
     def with_recipe(recipe: str | None, changes: dict[str, str], **arguments: Any) -> None:
-        from twinshot.core.captures import preset_for
-        from twinshot.core.recipe import load_recipe
-
-        if recipe is None and arguments.get("source"):
-            recipe = preset_for(arguments["source"])
-        command(recipe=load_recipe(recipe, changes), **arguments)
+        command(recipe=twinshot.load_recipe(recipe, changes), **arguments)
 
     return with_recipe
+
+
+def pattern_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--input and --target, as the arguments `input` and `target`."""
+    inputs = click.option(
+        "--input", metavar="PATTERN", help="The inputs' paths in SOURCE, as in '{split}/lq/{id}.png'."
+    )
+    return inputs(click.option("--target", metavar="PATTERN", help="The targets' paths in SOURCE.")(command))
 
 
 def _corners(context: click.Context, parameter: click.Parameter, text: str | None) -> object:

@@ -14,16 +14,19 @@ def printable(text: str) -> str:
 
 
 def say(text: str, *, error: bool = False) -> None:
+    """Print a line, to standard error if `error` is set."""
     click.echo(printable(text), err=error)
 
 
 def say_json(value: object) -> None:
+    """Print a result as one line of JSON."""
     from twinshot.core.files import to_json
 
     say(to_json(value))
 
 
 def counted(number: int, noun: str) -> str:
+    """Such as "1 pair" or "2 pairs"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 

@@ -1,0 +1,57 @@
+"""Registering and checking two open frames. `qa`, `build` and the verdict in the field all come through here."""
+
+from dataclasses import dataclass, replace
+
+from twinshot.calibration.calibrator import Preview
+from twinshot.calibration.frame import Frame
+from twinshot.calibration.miniature import Miniature
+from twinshot.calibration.registration.register import register
+from twinshot.calibration.registration.result import Registration
+from twinshot.core.pairs import Pair
+from twinshot.core.recipe import Recipe
+from twinshot.dataset.checks.aligned import AlignedPair, CalibratedTarget
+from twinshot.dataset.checks.check import CheckResult
+from twinshot.dataset.checks.identity import check_kind, explain_failure
+from twinshot.dataset.checks.registry import Rule, run_checks
+from twinshot.dataset.findings import has_error
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    """A pair after its checks."""
+
+    result: CheckResult
+    miniature: Miniature
+    """The input's."""
+    aligned: AlignedPair | None
+    """`None` if the frames could not be laid over each other."""
+
+
+def examine(
+    pair: Pair,
+    recipe: Recipe,
+    target: CalibratedTarget,
+    degraded: Frame,
+    closing: Frame | None = None,
+    *,
+    is_rectified: bool = False,
+    rule: Rule = list,
+) -> Examination:
+    """Register the input `degraded` to its target, and run the checks. An error that `rule` overrules stops nothing."""
+    comparable = target.frame.is_raw == degraded.is_raw
+    miniature = Miniature.of(degraded, target.calibration.development if comparable else degraded.as_shot)
+    if findings := list(check_kind(target.frame, degraded)):
+        return Examination(CheckResult(findings), miniature, None)
+
+    previews = target.preview, Preview.of(degraded, target.frame.as_shot, target.preview.step)
+    found = register(previews[0].pixels, previews[1].pixels)
+    # A rig's geometry and code vouch for a picture with too little detail to register.
+    if not found and not is_rectified:
+        findings = rule([explain_failure(target.miniature, miniature, target.features)])
+        if has_error(findings):
+            return Examination(CheckResult(findings), miniature, None)
+    registration = found.enlarged(target.preview.step) if found else Registration.assumed(degraded.size)
+    frames, miniatures = (target.frame, degraded, closing), (target.miniature, miniature)
+    aligned = AlignedPair(pair, recipe, *frames, previews, miniatures, target.calibration, registration, is_rectified)
+    result = run_checks(aligned, rule)
+    return Examination(replace(result, findings=[*findings, *result.findings]), miniature, aligned)

@@ -1,0 +1,1 @@
+"""What people have ruled about pairs, findings and scenes."""
