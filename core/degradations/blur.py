@@ -1,10 +1,15 @@
 """Motion blur or defocus."""
 
-from twinshot.core.degradations.profile import Degradation
+from twinshot.core.degradations.profile import BLUR, PLAIN, Degradation
 
 PROFILE = Degradation(
-    presets={"blur": {"chart": {"expected": False}, "checks": {"identical_db": 52, "tolerance_px": 0.3}}},
-    input_words=("blur", "blurry", "blurred"),
+    presets={"blur": PLAIN},
+    input_words=("blur", "blurry", "blurred", "defocused"),
     clean_has_more=("contrast", "sharpness"),
+    effects=("blur",),
+    figures=(BLUR,),
+    noun="the blur",
+    # What moves is what motion blur is made of.
     skipped_checks=("motion",),
+    for_more_detail="less blur",
 )

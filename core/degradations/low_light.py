@@ -1,9 +1,13 @@
 """A short exposure, and a long one of the same scene."""
 
-from twinshot.core.degradations.profile import Degradation
+from twinshot.core.degradations.profile import BRIGHTNESS, NOISE, PLAIN, Degradation
 
 PROFILE = Degradation(
-    presets={"low-light": {"chart": {"expected": False}, "checks": {"identical_db": 52, "tolerance_px": 0.3}}},
-    input_words=("low",),
+    presets={"low-light": PLAIN},
+    input_words=("low", "short", "dark"),
     clean_has_more=("brightness", "contrast"),
+    effects=("light", "colour", "noise"),
+    figures=(BRIGHTNESS, NOISE),
+    noun="the low light",
+    for_more_detail="a longer exposure",
 )

@@ -1,6 +1,6 @@
 """A camera behind a display panel."""
 
-from twinshot.core.degradations.profile import Degradation
+from twinshot.core.degradations.profile import BLUR, BRIGHTNESS, NOISE, Degradation
 
 PROFILE = Degradation(
     presets={
@@ -13,6 +13,9 @@ PROFILE = Degradation(
             "checks": {"identical_db": 52, "tolerance_px": 0.1},
         }
     },
-    input_words=("display", "toled", "poled"),
+    input_words=("display", "toled", "poled", "flare"),
     clean_has_more=("contrast", "sharpness"),
+    effects=("light", "colour", "blur", "noise", "glare"),
+    figures=(BLUR, BRIGHTNESS, NOISE),
+    noun="the panel",
 )

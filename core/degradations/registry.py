@@ -13,6 +13,13 @@ DEGRADATIONS = Registry[Degradation](
         "panel": "twinshot.core.degradations.panel:PROFILE",
         "low-light": "twinshot.core.degradations.low_light:PROFILE",
         "blur": "twinshot.core.degradations.blur:PROFILE",
+        "noise": "twinshot.core.degradations.noise:PROFILE",
+        "rain": "twinshot.core.degradations.rain:PROFILE",
+        "reflection": "twinshot.core.degradations.reflection:PROFILE",
+        "shadow": "twinshot.core.degradations.shadow:PROFILE",
+        "underwater": "twinshot.core.degradations.underwater:PROFILE",
+        "super-resolution": "twinshot.core.degradations.super_resolution:PROFILE",
+        "other": "twinshot.core.degradations.other:PROFILE",
     },
 )
 

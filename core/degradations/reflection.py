@@ -1,0 +1,13 @@
+"""A scene behind glass that reflects another, and the same scene without the reflection."""
+
+from twinshot.core.degradations.profile import PLAIN, Degradation, Figure
+
+PROFILE = Degradation(
+    presets={"reflection": PLAIN},
+    input_words=("reflection", "blended"),
+    clean_has_more=("darkness",),
+    effects=("overlay", "veil", "light", "colour"),
+    figures=(Figure("changed_share", "Reflection coverage"),),
+    noun="the reflection",
+    for_more_detail="a weaker reflection",
+)
