@@ -172,7 +172,7 @@ def _tiff(file: BinaryIO) -> Header:
     kind, bits = page.photometric, page.bitspersample
     if kind in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW) or page.is_dng:
         raise NotImplementedError("a RAW file under another name")
-    if page.dtype is None or page.samplesperpixel > 8 or page.imagedepth > 1:
+    if page.dtype is None or page.samplesperpixel > (3 if kind <= PHOTOMETRIC.MINISBLACK else 8) or page.imagedepth > 1:
         raise NotImplementedError(f"a TIFF file with {page.samplesperpixel} samples of {bits} bits")
     orientation = int(page.tags.valueof("Orientation", 1))
     size, profile = (page.imagewidth, page.imagelength), page.tags.valueof("InterColorProfile")
@@ -189,7 +189,7 @@ def _tiff(file: BinaryIO) -> Header:
         white = 2**bits - 1 if bits != 16 else highest if highest in (1023, 4095, 16383) else None
     pages = [other for other in tiff.pages[:4] if other.shape == page.shape]
     if page.samplesperpixel == 1 and len(tiff.pages) < 3:
-        file.seek(tiff.pages.next_page_offset)
+        file.seek(tiff.pages.next_page_offset or 0)
         if any(file.read(4)):
             raise EOFError("further pages are missing")
     # Scientific programs store the channels of a colour picture as pages.
@@ -206,7 +206,7 @@ def _tiff(file: BinaryIO) -> Header:
             return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[index]
         if kind == PHOTOMETRIC.MINISWHITE:
             return 1 - samples if samples.dtype.kind == "f" else (white or 65535) - samples.astype(f"u{-(-bits // 8)}")
-        return samples[..., : 4 if kind != PHOTOMETRIC.SEPARATED else 5] if samples.ndim == 3 else samples
+        return samples
 
     return Header(
         size,

@@ -94,7 +94,7 @@ def _tagged_parts(file: BinaryIO) -> list[BinaryIO]:
 def _read_tags(path: Path) -> Exif:
     try:
         with path.open("rb") as file:
-            tags = {}
+            tags: dict[str, Any] = {}
             for part in _tagged_parts(file):
                 tags |= exifread.process_file(part, details=False, extract_thumbnail=False)
     except Exception as error:  # The parser fails in many ways on damaged metadata, beside a sound picture too.

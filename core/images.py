@@ -31,7 +31,7 @@ MAX_PIXELS = 250_000_000
 MIN_SIDE = 32
 
 # Name, suffixes and first bytes.
-_UNSUPPORTED = [
+_UNSUPPORTED: list[tuple[str, frozenset[str], bytes | tuple[bytes, ...]]] = [
     ("GIF", _suffixes("gif"), b"GIF8"),
     ("Photoshop", _suffixes("psd psb"), b"8BPS"),
     ("JPEG 2000", _suffixes("jp2 j2k jpf jpx"), (b"\0\0\0\x0cjP", b"\xff\x4f\xff\x51")),

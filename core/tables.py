@@ -57,7 +57,7 @@ def _split_text(path: Path, text: str, separator: str) -> Iterator[_Line]:
 
 
 def _read_sheets(path: Path) -> dict[str, Iterator[_Line]]:
-    import openpyxl
+    import openpyxl  # type: ignore[import-untyped, unused-ignore]
 
     def text(cell: Any) -> str:
         """Excel shows the id 007 by a number format, and stores 7."""
@@ -109,9 +109,11 @@ def _rows(
         cells = [cell.strip() for cell in cells]
         if any(cells[len(names) :]):
             raise TwinshotError(f"{path}, line {number}, has more cells than the header. Quote cells with a separator.")
-        if any(cells) and not is_header({cell.lower() for cell in cells}):
+        is_fence = "".join(cells) == "```"  # Of a table that was pasted from Markdown.
+        if any(cells) and not is_fence and not is_header({cell.lower() for cell in cells}):
             plain = (cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells)
-            rows.append((number, dict.fromkeys(names, "") | dict(zip(names, plain, strict=False))))
+            row = dict.fromkeys(names, "") | dict(zip(names, plain, strict=False))
+            rows.append((number, {name: cell for name, cell in row.items() if name or cell}))
     return rows
 
 

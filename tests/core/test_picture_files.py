@@ -232,6 +232,7 @@ def test_a_grey_profile(tmp_path):
         ("255.npy", array(FLOATS * 255), "source.bits"),
         ("nan.npy", array(FLOATS * np.nan), "NaN"),
         ("bayer.npy", array(np.dstack([RGB12, RGB12[..., 0]])), "Bayer planes"),
+        ("bands.tif", tiff(np.dstack([RGB12] * 2), "minisblack", planarconfig="contig"), "6 samples"),
         ("labels.npy", array(np.arange(99)), "not one picture"),
         ("pq.png", png_with(RGB16, b"cICP\11\20\0\1"), "HDR picture"),
         ("a.gif", pillow(), "GIF file, which twinshot cannot read. Convert"),

@@ -34,6 +34,11 @@ def test_sound_utf_8_is_never_taken_for_anything_else(tmp_path_factory, text):
     assert read_text(path) == text
 
 
+def test_a_trailing_separator_and_a_markdown_fence_add_nothing(tmp_path):
+    (tmp_path / "a.csv").write_text("\n".join(["```csv", *(",".join(row) + "," for row in ROWS), "```"]), "utf-8")
+    assert cells(tmp_path / "a.csv") == EXPECTED
+
+
 def test_an_excel_workbook(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "pairs.XLSX"
     book.active.append(["Notes on another sheet"])
