@@ -9,7 +9,7 @@ from twinshot.core.images import has_open_depth, is_raw, read_image
 from twinshot.core.workers import parallel_map
 
 _USUAL_BITS = 8, 10, 12, 14
-_NEAR_WHITE = 7 / 8  # A sensor's white, less its black level, is at least this share of its range.
+_NEAR_WHITE = 0.81  # Of the range. Leaves room for a sensor's black level, and for highlights that stop short of white.
 _SAMPLED_HEADERS = 32
 _ALWAYS_KNOWN = ".jpg", ".jpeg", ".webp", ".bmp", ".heic", ".avif", ".jxl", ".exr"
 

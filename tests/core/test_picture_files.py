@@ -274,7 +274,7 @@ def targets_ending_at(folder, *peaks):
     return sorted(folder.iterdir())
 
 
-@pytest.mark.parametrize(("peak", "bits"), [(255, 8), (1023, 10), (4095, 12), (3855, 12), (16383, 14)])
+@pytest.mark.parametrize(("peak", "bits"), [(255, 8), (1023, 10), (4095, 12), (3400, 12), (16383, 14)])
 def test_targets_that_end_at_a_smaller_white_raise_the_question(tmp_path, peak, bits):
     with pytest.raises(TwinshotError, match=f"`--source-bits {bits}`.*`--source-bits 16`"):
         require_known_depth(targets_ending_at(tmp_path, peak // 3, peak, peak // 2), "--source-bits")
