@@ -151,7 +151,7 @@ def surest(words: Words, places: Iterable[int]) -> int | None:
 
 
 def input_word_for(word: str) -> str:
-    """The input's word that a target's word implies, as "norain" implies "rain". Any other word is returned as it is."""
+    """The input's word that a target's word implies, as "norain" implies "rain"; else the word itself."""
     implied = {"hr": "lr", "mean": "noisy", "long": "short"} | {f"no{kind}": kind for kind in _KINDS}
     return implied.get(word, word)
 

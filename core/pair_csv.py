@@ -1,18 +1,20 @@
 """A table of pairs as a CSV file. The facts of the whole table are repeated in every row, so any row may be deleted."""
 
+import difflib
 import json
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from twinshot.core.errors import TwinshotError
+from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import relative_name, to_json
-from twinshot.core.naming import Split, split_named
+from twinshot.core.naming import SPLIT_WORDS, Role, Split, declared_splits, split_named, words_of
 from twinshot.core.pair_ids import folded_name, is_safe_id, with_ids
-from twinshot.core.pairs import LOG, Credit, Pair, PairTable
+from twinshot.core.pairs import LOG, Credit, Pair, PairTable, degradation_named
 from twinshot.core.recipe import Recipe, stored_recipe
 from twinshot.core.tables import format_rows, parse_number, parse_points, read_rows
 
@@ -23,16 +25,21 @@ _FIRST_COLUMNS = ("id", "input", "target", "scene", "track", "split", "closing")
 _PAIR_COLUMNS = tuple(field.name for field in fields(Pair) if field.name not in ("log", "extra"))
 _CREDIT_COLUMNS = tuple(field.name for field in fields(Credit))
 _TABLE_COLUMNS = ("degradation", "encoding", "recipe")
+_EXPORT_COLUMNS = ("number",)
+_ROLES: tuple[Role, ...] = ("input", "target")
+_SPLIT_COLUMNS = {"split", "splits", "subset", "partition"}
+_YES_OR_NO = ("false", "true", "no", "yes", "0", "1")
 
 
 def read_table(path: Path) -> PairTable:
     """Read a CSV table whose paths are relative to it. A row that names only one picture is unpaired."""
     rows = read_rows(path, {"input", "target"}.issubset, "the columns `input` and `target`")
-    pairs, lone, credits = [], [], dict[str, Credit]()
+    remarks = _read_splits(path, rows) + _unknown_columns(rows)
+    pairs, lone, credits = [], dict[Path, Role](), dict[str, Credit]()
     lines: dict[str, int] = {}
     for line, row in rows:
         if not (row["input"] and row["target"]):
-            lone += [_locate(path, row[role]) for role in ("input", "target") if row[role]]
+            lone |= {_locate(path, row[role]): role for role in _ROLES if row[role]}
             continue
         pairs.append(pair := _read_pair(path, line, row))
         if pair.id and (first := lines.setdefault(folded_name(pair.id), line)) != line:
@@ -42,17 +49,91 @@ def read_table(path: Path) -> PairTable:
     degradation, encoding, recipe = (_shared_cell(path, rows, column) for column in _TABLE_COLUMNS)
     facts = {"degradation": degradation, "source.encoding": encoding}
     stated = stored_recipe({key: value for key, value in facts.items() if value}, path)
+    root = _root(path, [*lone, *(file for pair in pairs for file in pair.files)])
+    name = _namer(root)
+    names = [(name(pair.input), name(pair.target)) for pair in pairs]
+    if rows and "split" not in rows[0][1]:
+        pairs, remark = _with_folder_splits(pairs, names)
+        remarks += remark
+    if names:
+        remarks.insert(
+            0, f"The pairs are the rows of {path.name}, such as input {names[0][0]} and target {names[0][1]}."
+        )
     return PairTable(
         "table",
-        _root(path, [*lone, *(file for pair in pairs for file in pair.files)]),
+        root,
         with_ids(pairs),
         dict.fromkeys(lone, "its row names only one picture. Complete or delete it."),
-        degradation=stated.degradation if degradation else None,
+        degradation=stated.degradation if degradation else None if recipe else degradation_named(names),
         encoding=stated.source.encoding if encoding else None,
         recipe=_read_recipe(path, recipe) if recipe else None,
         credits=credits,
         documents=(path.resolve(),),
+        remarks=tuple(remarks),
+        lone_roles=lone,
     )
+
+
+def _read_splits(path: Path, rows: _Rows) -> list[str]:
+    """Move a split that another column declares into `split`, and say so. Raises where it cannot be read safely."""
+    declaring = ["split"] if any(row.get("split") for _, row in rows) else []
+    for column in _other_columns(rows):
+        cells = {row[column] for _, row in rows} - {""}
+        is_near = bool(
+            _SPLIT_COLUMNS.intersection(words_of(column)) or difflib.get_close_matches(column, ["split"], 1, 0.75)
+        )
+        is_flag = not SPLIT_WORDS.keys().isdisjoint(words_of(column)) and {*map(str.lower, cells)} <= {*_YES_OR_NO, "x"}
+        splits = {cell for cell in cells if split_named(cell)}
+        if not cells or "split" in declaring:
+            continue
+        if splits == cells:
+            declaring.append(column)
+        elif is_near or is_flag or 2 * sum(row[column] in splits for _, row in rows) > len(rows):
+            raise TwinshotError(
+                f"{path}: the column `{column}` seems to declare the split, but holds "
+                f"{some_of([repr(cell) for cell in sorted(cells - splits)])}. Name it `split` and fill it with train, "
+                "val or test. If it declares no split, delete it or put `log_` in front of its name."
+            )
+    if not declaring or declaring == ["split"]:
+        return []
+    for line, row in rows:
+        if len(stated := {split_named(row[column]) for column in declaring} - {None}) > 1:
+            columns = " and ".join(f"`{column}`" for column in declaring)
+            raise TwinshotError(f"{path}, line {line}: {columns} declare different splits. Name the right one `split`.")
+        row["split"] = next(filter(None, stated), "")
+        for column in declaring:
+            del row[column]
+    return [f"The column `{column}` was read as `split`." for column in declaring]
+
+
+def _other_columns(rows: _Rows) -> list[str]:
+    return [column for column in (rows[0][1] if rows else ()) if column and not _is_known(column)]
+
+
+def _unknown_columns(rows: _Rows) -> list[str]:
+    """A remark that names the columns which have no effect, each with the known one that it resembles."""
+
+    def described(column: str) -> str:
+        known = [name for name in (*_PAIR_COLUMNS, *_TABLE_COLUMNS) if not any(row.get(name) for _, row in rows)]
+        near = [word for word in words_of(column) if word in known] or difflib.get_close_matches(column, known, 1, 0.75)
+        return f"`{column}`" + (f" (did you mean `{near[0]}`?)" if near else "")
+
+    unknown = [described(column) for column in _other_columns(rows) if column not in _EXPORT_COLUMNS]
+    return [f"These columns are unknown, and have no effect: {', '.join(unknown)}."] if unknown else []
+
+
+def _with_folder_splits(pairs: list[Pair], names: list[tuple[str, str]]) -> tuple[list[Pair], list[str]]:
+    """For a table without the column: the splits that the folders of its pictures declare, and a remark."""
+    folders = [tuple(degraded.split("/")[:-1]) for degraded, _ in names]
+    declared = declared_splits(set(folders))
+    splits = [declared[folder][0] if folder in declared else None for folder in folders]
+    if len(set(splits)) < 2:
+        return pairs, []
+    told = some_of(sorted({name for _, name in declared.values()}), 6)
+    remark = (
+        f"The table has no column `split`, so the folders {told} declare it. To draw a new one, add an empty column."
+    )
+    return [replace(pair, split=split) for pair, split in zip(pairs, splits, strict=True)], [remark]
 
 
 def _shared_cell(path: Path, rows: _Rows, column: str) -> str | None:
@@ -126,7 +207,7 @@ def _is_known(column: str) -> bool:
 
 
 def _yes_or_no(text: str) -> bool:
-    return bool(("false", "true", "no", "yes", "0", "1").index(text.lower()) % 2)
+    return bool(_YES_OR_NO.index(text.lower()) % 2)
 
 
 def _as_it_looks(name: str) -> str:
@@ -145,26 +226,38 @@ def format_table(table: PairTable, folder: Path) -> str:
     recipe = None if changed is None else to_json(changed)
     facts = dict(zip(_TABLE_COLUMNS, (table.degradation, table.encoding, recipe), strict=True))
     pairs = [replace(pair, simulated=True) for pair in table.pairs] if table.simulated else table.pairs
+    name = _namer(folder.resolve())
     rows = [
-        _row(pair, folder) | (vars(table.credits[pair.source]) if pair.source in table.credits else {}) | facts
+        _row(pair, name) | (vars(table.credits[pair.source]) if pair.source in table.credits else {}) | facts
         for pair in pairs
     ]
-    return _format(rows + [{"input": _cell(path, folder)} for path in table.unpaired])
+    return _format(rows + [{table.lone_roles.get(path, "input"): name(path)} for path in table.unpaired])
 
 
 def format_pairs(pairs: Iterable[Pair], folder: Path) -> str:
     """The CSV text of bare pairs, for saving in `folder`."""
-    return _format([_row(pair, folder) for pair in pairs])
+    name = _namer(folder.resolve())
+    return _format([_row(pair, name) for pair in pairs])
 
 
-def _row(pair: Pair, folder: Path) -> dict[str, object]:
-    return {column: _cell(getattr(pair, column), folder) for column in _PAIR_COLUMNS} | dict(pair.log + pair.extra)
+def _namer(folder: Path) -> Callable[[Path], str]:
+    """`relative_name` for many files, which share few folders."""
+
+    @cache
+    def way(parent: str) -> str:
+        return "" if (name := relative_name(Path(parent), folder)) == "." else f"{name}/"
+
+    return lambda path: way(str(path).removesuffix(path.name)) + path.name
 
 
-def _cell(value: object, folder: Path) -> object:
-    if isinstance(value, tuple):
-        return " ".join(f"{x:g},{y:g}" for x, y in value)
-    return relative_name(value, folder.resolve()) if isinstance(value, Path) else value
+def _row(pair: Pair, name: Callable[[Path], str]) -> dict[str, object]:
+    row: dict[str, object] = dict(pair.log + pair.extra)
+    for column in _PAIR_COLUMNS:
+        if isinstance(value := getattr(pair, column), Path):
+            row[column] = name(value)
+        elif value is not None:
+            row[column] = " ".join(f"{x:g},{y:g}" for x, y in value) if isinstance(value, tuple) else value
+    return row
 
 
 def _format(rows: Sequence[Mapping[str, object]]) -> str:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from twinshot.core.dataframes import dataframe
+from twinshot.core.degradations.registry import DEGRADATIONS
 from twinshot.core.files import relative_name
-from twinshot.core.naming import Split
+from twinshot.core.naming import Role, Split, input_word_for, panel_named, words_of
 from twinshot.core.recipe import Encoding, Recipe
 
 if TYPE_CHECKING:
@@ -87,6 +89,8 @@ class PairTable:
     """The tables and descriptions that say what it holds."""
     remarks: tuple[str, ...] = ()
     """What the user is told about how it was read, such as its layout."""
+    lone_roles: Mapping[Path, Role] = field(default_factory=dict)
+    """The roles of the unpaired pictures, where they are known."""
 
     @property
     def files(self) -> list[Path]:
@@ -109,3 +113,18 @@ class PairTable:
         columns = ("id", "input", "target", "scene", "track", "split", "source")
         rows = ({name: getattr(pair, name) for name in columns} | dict(pair.log + pair.extra) for pair in self.pairs)
         return dataframe(rows, columns)
+
+
+def degradation_named(paths: Sequence[tuple[str, str]]) -> str | None:
+    """The degradation that the role words of most pairs point to, given each input's and target's relative path."""
+    kinds = {word: name for name, profile in DEGRADATIONS.items() for word in profile.input_words}
+    sample, votes = paths[:: len(paths) // 200 + 1], Counter[str]()
+    for degraded, target in sample:
+        own, others = {*words_of(degraded)}, {*words_of(target)}
+        # A word that both paths have names the dataset or the scene, unless it is a panel's.
+        told = {word for word in own if word not in others or panel_named(word)}
+        implied = {input_word_for(word) for word in others - own} - others
+        found = {kinds[word] for word in told if word in kinds} or {kinds[word] for word in implied if word in kinds}
+        if len(found) == 1:
+            votes.update(found)
+    return next((name for name, count in votes.items() if 2 * count > len(sample)), None)

@@ -7,7 +7,7 @@ from pathlib import Path
 from twinshot.core.errors import UnreadableError
 from twinshot.core.naming import Role, Split, role_named, split_named
 from twinshot.core.pair_ids import is_safe_id, with_ids
-from twinshot.core.pairs import Pair, PairTable
+from twinshot.core.pairs import Pair, PairTable, degradation_named
 from twinshot.core.stacks import Stack, open_stack
 
 _NAME = re.compile(r"(?:(?P<track>.+?)[-_ ])??(?:(?P<split>[a-z]+)[-_ ])?(?P<role>[a-z]+)")
@@ -49,4 +49,16 @@ def with_stacks(source: PairTable, files: list[Path]) -> PairTable:
                 scene = f"{split or 'frame'}-{number}"
                 pair_id = f"{scene}-{track}" if several_tracks and track else scene
                 pairs.append(Pair(pair_id, *frames, scene if several_tracks else "", track, split))
-    return replace(source, pairs=with_ids(pairs), unpaired=unpaired, unreadable=unreadable)
+    remarks = source.remarks
+    for pair in pairs[len(source.pairs) :][:1]:
+        example = f"such as input {source.name(pair.input)} and target {source.name(pair.target)}"
+        remarks = (*remarks, f"The frames of MATLAB files were paired by position, {example}.")
+    names = [(pair.input.parent.name, pair.target.parent.name) for pair in pairs[len(source.pairs) :]]
+    return replace(
+        source,
+        pairs=with_ids(pairs),
+        unpaired=unpaired,
+        unreadable=unreadable,
+        degradation=source.degradation or degradation_named(names),
+        remarks=remarks,
+    )

@@ -16,12 +16,14 @@ from twinshot.core.versions import key_of
 
 @dataclass(frozen=True)
 class MiniatureCache:
+    """The miniatures of this run in the folder `scratch`, by the content of their frames."""
+
     scratch: Path
     kept: Path | None = None
     """Where an earlier build left its own. Nothing is written there until the build has been accepted."""
 
     def load(self, encoding: Encoding, path: Path) -> tuple[str, np.ndarray] | UnreadableError:
-        """A task: the miniature's name, and its pixels."""
+        """A frame's name in the cache, and its miniature as (height, width, 3) 8-bit sRGB. It may run on a worker."""
         name = key_of(sha256_if_readable(path), path.suffix.lower(), encoding)
         try:
             if self.kept and (self.kept / name).is_file():
@@ -35,11 +37,13 @@ class MiniatureCache:
         return name, Miniature.of(frame, frame.as_shot).pixels
 
     def save(self, name: str, pixels: np.ndarray) -> Path:
+        """Write what `load` gave to a file in `scratch`, and return that."""
         with replacing(self.scratch / name) as file:
             np.save(file, pixels)
         return self.scratch / name
 
     def keep(self) -> None:
+        """Put this run's miniatures in the place of the earlier build's."""
         if self.kept and self.scratch.is_dir():
             shutil.rmtree(self.kept, ignore_errors=True)
             shutil.copytree(self.scratch, self.kept)

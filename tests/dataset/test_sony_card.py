@@ -51,8 +51,7 @@ def test_every_good_pair_is_released_with_the_right_roles(built):
     } == expected
     assert {(Path(entry.name).stem, entry.check) for entry in result.left_out} == {
         (truth["lonely"]["id"], "unpaired"),
-        (truth["truncated"]["id"], "unpaired"),
-        (truth["truncated"]["input"][:-4], "unreadable"),
+        (truth["truncated"]["id"], "unreadable"),
         (truth["settings"]["id"], "settings"),
         (truth["drift"]["id"], "light_drift"),
     }
@@ -68,7 +67,7 @@ def test_each_fault_is_found_on_its_pair_and_nowhere_else(built):
         "motion": "motion",
     }
     assert raised(result.findings) == {
-        ("unreadable",),
+        ("unreadable", truth["truncated"]["id"]),
         ("unpaired",),
         *((check, truth[fault]["id"]) for fault, check in checks.items()),
     }

@@ -132,8 +132,9 @@ def test_twins_thumbnails_and_dot_files_are_ignored(tmp_path):
 
 
 def test_a_low_light_card_is_paired_by_brightness(tmp_path):
+    (tmp_path / "DCIM").mkdir()
     for number, gain in enumerate([0.1, 1]):
-        Image.fromarray(encoded(scene(1) * gain)).save(tmp_path / f"{number}.jpg", quality=95)
+        Image.fromarray(encoded(scene(1) * gain)).save(tmp_path / f"DCIM/{number}.jpg", quality=95)
     assert numbered(twinshot.find_pairs(tmp_path, recipe="low-light")) == ([(0, 1)], [])
 
 
@@ -146,6 +147,7 @@ def test_the_pairs_command_never_overwrites_a_table(source, tmp_path, cli):
 @needs_shared
 def test_real_haze_is_paired_without_labels(tmp_path):
     expected = []
+    (tmp_path / "DCIM").mkdir()
     targets, inputs = (
         [*sorted(DATA.glob(f"nh-haze-800/*{role}*")), *sorted(DATA.glob(f"o-haze-800/{role}/*"))]
         for role in ("GT", "hazy")
@@ -153,6 +155,6 @@ def test_real_haze_is_paired_without_labels(tmp_path):
     for number, (target, degraded) in enumerate(zip(targets, inputs, strict=True)):
         order = (2 * number, 2 * number + 1) if number % 3 == 0 else (2 * number + 1, 2 * number)
         for path, place in zip((degraded, target), order, strict=True):
-            shutil.copyfile(path, tmp_path / f"{place}{path.suffix}")
+            shutil.copyfile(path, tmp_path / f"DCIM/{place}{path.suffix}")
         expected.append(order)
     assert numbered(twinshot.find_pairs(tmp_path)) == (expected, [])

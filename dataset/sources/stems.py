@@ -1,0 +1,165 @@
+"""Finding each input's target by its stem, among the targets of one place.
+
+The rules run from strict to loose. A loose rule never serves a name of a kind that a stricter rule explains: where
+`1_1.png` has a target of its own name, `1_2.png` has lost its target, and does not belong to `1.png`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from itertools import pairwise
+from os.path import commonprefix
+
+from twinshot.core.naming import FILLERS, LEVEL, ROLE_WORDS, Words, without_scale, words_of
+from twinshot.dataset.sources.roles import Picture
+
+Matches = dict[Picture, list[Picture]]
+"""For each input, the targets that could be its own."""
+_Rule = Callable[[Picture], Hashable]
+
+_NO_NAME = frozenset({*ROLE_WORDS, *FILLERS, "indoor", "outdoor"})
+_EXPOSURE_TIME = re.compile(r"(\d+)_\d+_\d+(?:\.\d+)?s")
+_COUNTER = re.compile(r"(.*)(\d{4})(?:_[LRlr])?")
+_NUMBER = re.compile(r"\d+")
+_MOST = 0.8
+_MAX_SHOTS_APART = 9
+
+
+def match_stems(inputs: list[Picture], targets: list[Picture]) -> Matches:
+    """Inputs without any target are left out of the result."""
+    found: Matches = {}
+    waiting = inputs
+    for rule in (_whole, _key, _bare):
+        matched = _by(rule, waiting, targets)
+        if found:
+            # Beside names that are equal, sky_low and sky_high are two scenes.
+            matched = {picture: own for picture, own in matched.items() if not _differ_in_level(picture, own[0])}
+        found |= matched
+        explained = {len(picture.words) for picture in matched}
+        if not (waiting := [picture for picture in waiting if len(picture.words) not in explained]):
+            break
+    _prefer_equal_spelling(found)
+    found |= _by_beginning(waiting, targets, only_numbers=bool(found))
+    return found or _by(_exposure_series, inputs, targets) or _by_varying_part(inputs, targets)
+
+
+def match_neighbours(inputs: list[Picture], targets: list[Picture]) -> Matches:
+    """Pair shots that keep the camera's counter, as in DPDD, if they were all taken two by two. Else nothing."""
+    shots = []
+    for picture in (*inputs, *targets):
+        if not (match := _COUNTER.fullmatch(picture.stem)) or not match[1].strip("0123456789"):
+            return {}
+        shots.append((match[1], int(match[2]), picture))
+    shots.sort(key=lambda shot: shot[:2])
+    if len(inputs) != len(targets):
+        return {}
+    gaps = [after[1] - before[1] if after[0] == before[0] else 10_000 for before, after in pairwise(shots)]
+    couples = [(first[2], second[2]) for first, second in zip(shots[::2], shots[1::2], strict=True)]
+    if any(first.role == second.role for first, second in couples):
+        return {}
+    keeps_order = len({first.role for first, _ in couples}) == 1
+    found = {}
+    for number, (first, second) in enumerate(couples):
+        gap, beside = gaps[2 * number], gaps[max(2 * number - 1, 0) : 2 * number] + gaps[2 * number + 1 :][:1]
+        if 0 < gap <= _MAX_SHOTS_APART and all(gap < other + keeps_order for other in beside):
+            found[first if first.role == "input" else second] = [second if first.role == "input" else first]
+    return found
+
+
+def _by(rule: _Rule, inputs: Iterable[Picture], targets: list[Picture]) -> Matches:
+    index = _indexed(rule, targets)
+    return {picture: index[name] for picture in inputs if (name := rule(picture)) in index}
+
+
+def _indexed(rule: _Rule, targets: list[Picture]) -> dict[Hashable, list[Picture]]:
+    index: defaultdict[Hashable, list[Picture]] = defaultdict(list)
+    for target in targets:
+        index[rule(target)].append(target)
+    index.pop(None, None)
+    return dict(index)
+
+
+def _whole(picture: Picture) -> Words:
+    return picture.words
+
+
+def _key(picture: Picture) -> Words:
+    return picture.key
+
+
+def _bare(picture: Picture) -> Words | None:
+    """Without a scale or any word for a role: norain-1x2 is 1."""
+    stem, scale = without_scale(picture.stem)
+    return tuple(word for word in (words_of(stem) if scale else picture.words) if word not in _NO_NAME) or None
+
+
+def _exposure_series(picture: Picture) -> str | None:
+    """SID names a frame by scene, shot and exposure time, as in 00001_03_0.1s."""
+    return match[1] if (match := _EXPOSURE_TIME.fullmatch(picture.stem)) else None
+
+
+def _differ_in_level(one: Picture, other: Picture) -> bool:
+    return any(ROLE_WORDS[word].rank >= LEVEL for word in {*one.words} ^ {*other.words} if word in ROLE_WORDS) and (
+        one.folder != other.folder
+    )
+
+
+def _prefer_equal_spelling(found: Matches) -> None:
+    """Zeros and separators count where they are all that tells two names apart, as in 1.png and 01.png."""
+
+    def spelling(picture: Picture) -> list[str]:
+        return _NUMBER.findall(picture.stem)
+
+    takers = defaultdict(list)
+    for picture, targets in found.items():
+        if len(targets) > 1:
+            same = [target for target in targets if target.stem.casefold() == picture.stem.casefold()]
+            found[picture] = same or [target for target in targets if spelling(target) == spelling(picture)] or targets
+        takers[picture.folder, picture.words, found[picture][0]].append(picture)
+    for (_, _, target), pictures in takers.items():
+        if len(pictures) > 1:
+            exact = [picture for picture in pictures if picture.stem.casefold() == target.stem.casefold()]
+            exact = exact or [picture for picture in pictures if spelling(picture) == spelling(target)]
+            for picture in set(pictures) - set(exact):
+                del found[picture]
+
+
+def _by_beginning(inputs: list[Picture], targets: list[Picture], *, only_numbers: bool) -> Matches:
+    """Several inputs of one target may be numbered after it, as 0001_0.8_0.2 is for 0001."""
+    if not inputs:
+        return {}
+    index = _indexed(_key, targets)
+    if len(targets) > 1:
+        index.pop((), None)
+    longest: dict[Picture, int] = {}
+    usual: dict[int, int] = {}
+    for picture in inputs:
+        key = picture.key
+        for length in range(len(key) - 1, -1, -1):
+            if only_numbers and not key[length][0].isdigit():
+                break
+            if key[:length] in index:
+                longest[picture], usual[len(key)] = length, max(length, usual.get(len(key), 0))
+                break
+    # A target that no input names in full may be the true one of a longer name.
+    lengths = {len(key) for key in index if isinstance(key, tuple)}
+    return {
+        picture: index[picture.key[:length]]
+        for picture, length in longest.items()
+        if length == usual[len(picture.key)] and (len(picture.key) not in lengths or picture.key[length][0].isdigit())
+    }
+
+
+def _by_varying_part(inputs: list[Picture], targets: list[Picture]) -> Matches:
+    """Words that all the names of one side share name that side, as in left_01 and right_01."""
+    if len(inputs) < 2 or len(targets) < 2:
+        return {}
+    varying: dict[Picture, Words] = {}
+    for side in (inputs, targets):
+        keys = [picture.key for picture in side]
+        start, end = commonprefix(keys), len(commonprefix([key[::-1] for key in keys]))  # noqa: RUF071
+        # A number in front counts scenes, and s1_01 is no partner of s2_01.
+        skipped = next((place for place, word in enumerate(start) if word[0].isdigit()), len(start))
+        varying |= {picture: picture.key[skipped : len(picture.key) - end] for picture in side}
+    found = _by(lambda picture: varying[picture] or None, inputs, targets)
+    return found if len(found) >= _MOST * max(len(inputs), len(targets)) else {}
