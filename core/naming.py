@@ -152,7 +152,7 @@ def surest(words: Words, places: Iterable[int]) -> int | None:
 
 def input_word_for(word: str) -> str:
     """The input's word that a target's word implies, as "norain" implies "rain"; else the word itself."""
-    implied = {"hr": "lr", "mean": "noisy", "long": "short"} | {f"no{kind}": kind for kind in _KINDS}
+    implied = {"hr": "lr", "mean": "noisy", "long": "low", "bright": "low"} | {f"no{kind}": kind for kind in _KINDS}
     return implied.get(word, word)
 
 
@@ -188,7 +188,7 @@ def declared_splits(folders: Iterable[Folder]) -> dict[Folder, tuple[Split, str]
     stated = {SPLIT_WORDS.get(word) for word, _ in names.values()}
     held_out: Split = "val" if "test" in stated and "val" not in stated else "test"
     if stated == {"train"}:
-        names = {name: (word, is_plain) for name, (word, is_plain) in names.items() if is_plain}
+        names = {name: found for name, found in names.items() if found[1] or words_of(name)[0] != found[0]}
     declared = {}
     for folder in folders if names else ():
         if own := [name for name in reversed(folder) if name in names]:

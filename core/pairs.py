@@ -120,10 +120,10 @@ def degradation_named(paths: Sequence[tuple[str, str]]) -> str | None:
     kinds = {word: name for name, profile in DEGRADATIONS.items() for word in profile.input_words}
     sample, votes = paths[:: len(paths) // 200 + 1], Counter[str]()
     for degraded, target in sample:
-        own, others = {*words_of(degraded)}, {*words_of(target)}
+        own, others = Counter(words_of(degraded)), Counter(words_of(target))
         # A word that both paths have names the dataset or the scene, unless it is a panel's.
-        told = {word for word in own if word not in others or panel_named(word)}
-        implied = {input_word_for(word) for word in others - own} - others
+        told = {word for word in own if own[word] > others[word] or panel_named(word)}
+        implied = {input_word_for(word) for word in others - own} - {*others}
         found = {kinds[word] for word in told if word in kinds} or {kinds[word] for word in implied if word in kinds}
         if len(found) == 1:
             votes.update(found)

@@ -27,7 +27,7 @@ from twinshot.dataset.sources.split_lists import apply_split_lists
 from twinshot.dataset.sources.walk import Listing, is_dcim, list_folder
 
 MAX_PAIRS = MAX_ROWS
-_MIN_PAIRED_SHARE = 0.25
+_LABELLED = 0.25  # The share of names with a role. A stray IMG_clear.jpg does not make a card a labelled folder.
 # Files that may hold pictures, though none is read from them.
 _CONTAINERS = frozenset({".mat", ".h5", ".hdf5", ".npz", ".mdb", ".pt", ".pkl", ".zip", ".tar", ".gz", ".7z", ".rar"})
 _Splits = Mapping[Folder, tuple[Split, str]]
@@ -176,34 +176,45 @@ def _by_names(folder: Path, contents: _Contents) -> PairTable | None:
     for picture in pictures:
         tree[picture.folder].append(picture)
     layout = pair_by_names(tree, contents.splits)
-    if pictures and not _is_convincing(layout, pictures):
-        if is_in_card(root, pictures):
-            return None
-        from_camera = comes_from_camera(root, pictures)
-        readings = find_readings(pictures, by_folder_only=from_camera == "named by it")
-        if from_camera and all(are_separate_shots(*map(contents.path, reading.example)) for reading in readings):
-            return None
-        if readings:
-            raise RolesNotToldError(
-                f"The names in {folder} pair up, but do not say which pictures are the inputs and which the targets. "
-                "Run the command again with the options that are right.\n"
-                + "\n".join(map(str, readings))
-                + "\nIf they are frames to pair by time and content, put them in a folder named DCIM."
-                * bool(from_camera)
-            )
+    is_labelled = bool(layout.matches) and sum(bool(one.role) for one in pictures) >= _LABELLED * len(pictures)
+    if not pictures or (is_labelled and not _may_be_chance(layout, pictures)):
+        return _table(contents, pictures, layout)
+    if not is_labelled and is_in_card(root, pictures):
+        return None
+    from_camera = None if is_labelled else comes_from_camera(root, pictures)
+    readings = find_readings(pictures, by_folder_only=from_camera == "named by it")
+    if from_camera and all(are_separate_shots(*map(contents.path, reading.example)) for reading in readings):
+        return None
+    if readings and not (is_labelled and max(reading.pairs for reading in readings) < len(layout.matches)):
+        raise RolesNotToldError(
+            f"The names in {folder} pair up, but do not say which pictures are the inputs and which the targets. "
+            "Run the command again with the options that are right.\n"
+            + "\n".join(map(str, readings))
+            + "\nIf they are frames to pair by time and content, put them in a folder named DCIM." * bool(from_camera)
+        )
     return _table(contents, pictures, layout)
 
 
-def _is_convincing(layout: Layout, pictures: list[Picture]) -> bool:
-    """A stray name such as IMG_clear.jpg does not make a folder a labelled one."""
-    if not layout.matches:
-        return False
-    nameless = sum(picture.role is None for picture in pictures)
+def _may_be_chance(layout: Layout, pictures: list[Picture]) -> bool:
+    """Whether the pictures that are left over cast doubt on the words by which the others were paired."""
     first = layout.matches[0]
     if all(word in ROLE_WORDS and ROLE_WORDS[word].rank == WEAK for word in (first.input.word, first.target.word)):
         # Weak words leave room for a third picture of each scene to be the input or the target.
-        return 2 * (nameless + len(layout.reasons)) < len(layout.matches)
-    return nameless <= (1 - _MIN_PAIRED_SHARE) * len(pictures)
+        return 2 * sum(one.role is None or one in layout.reasons for one in pictures) >= len(layout.matches)
+    # Among park and lake, sky_low and sky_high are scenes. A file such as streak-1 goes with the pair 1.
+    keys = {match.target.key for match in layout.matches}
+    folders = {match.input.folder for match in layout.matches if match.input.folder == match.target.folder}
+    words = {own.word for match in layout.matches for own in (match.input, match.target)} - {""}
+    paired = {own for match in layout.matches for own in (match.input, match.target)}
+    strangers = [
+        picture
+        for picture in pictures
+        if picture not in paired
+        and picture.folder in folders
+        and words.isdisjoint(picture.words)
+        and keys.isdisjoint(picture.words[:at] + picture.words[at + 1 :] for at in range(len(picture.words) + 1))
+    ]
+    return 2 * len(strangers) > len(layout.matches)
 
 
 def _table(contents: _Contents, pictures: list[Picture], layout: Layout) -> PairTable:
@@ -234,7 +245,9 @@ def _table(contents: _Contents, pictures: list[Picture], layout: Layout) -> Pair
         contents.listing.root,
         with_ids(pairs, names),
         {path: layout.reasons.get(picture) or reasons[picture.role] for path, picture in left.items()},
-        degradation=degradation_named([(f"{m.input.word}/{m.input.path}", m.target.path) for m in sample]),
+        degradation=degradation_named(
+            [(f"{m.input.word}/{m.input.path}", f"{m.target.word}/{m.target.path}") for m in sample]
+        ),
         documents=tuple(documents),
         remarks=(*remarks, *listed),
         lone_roles={path: picture.role for path, picture in left.items() if picture.role},

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -22,11 +22,13 @@ from twinshot.core.naming import (
 from twinshot.dataset.sources.patterns import as_options, pair_by_patterns
 from twinshot.dataset.sources.roles import Picture
 
-_TOKEN = re.compile(r"[0-9]+|[^\W0-9_]+")
+_TOKENS = re.compile(r"[^\W_]+"), re.compile(r"[^\W0-9_]+")
 _SPLIT = re.compile(rf"(?<![a-z])(?i:{'|'.join(sorted(SPLIT_WORDS, key=len, reverse=True))})(?![a-z])")
 _MAX_SIDES = 8
-_MAX_READINGS = 12
+_MAX_READINGS = 18
 _MIN_SHARE = 0.02
+_NUMBERED = 2
+_Sides = dict[str, list[Picture]]
 
 
 @dataclass(frozen=True)
@@ -48,53 +50,74 @@ def find_readings(pictures: list[Picture], *, by_folder_only: bool = False) -> l
     """Each reading has been tried, and gives its number of pairs. The likelier ones come first."""
     # Pairing sets roles, and these are only trials.
     pictures = [replace(picture) for picture in pictures]
-    axes = [sides for sides in _axes(pictures, by_folder_only) if 2 <= len(sides) <= _MAX_SIDES]
+    axes = {frozenset(map(frozenset, sides.values())): sides for sides in _axes(pictures, by_folder_only) if sides}
     readings: dict[tuple[str, str], Reading] = {}
-    explained: set[frozenset[frozenset[Picture]]] = set()
-    # Names that differ only in a number usually count scenes or frames.
-    for sides in sorted(axes, key=lambda sides: (_are_numbered(sides), _are_numbered(sides) * len(sides))):
-        if (readings and _are_numbered(sides)) or len(readings) >= _MAX_READINGS:
+    least = None
+    for sides in sorted(axes.values(), key=_doubt):
+        if least is not None and _doubt(sides) > least + _NUMBERED:
             break
-        if (division := frozenset(map(frozenset, sides.values()))) not in explained:
-            found = [_reading(pictures, *two) for two in permutations(sides.values(), 2)]
-            readings |= {(reading.input, reading.target): reading for reading in found if reading}
-            explained |= {division} if any(found) else set()
+        for two in permutations(sides.values(), 2):
+            if reading := _reading(pictures, *two):
+                readings.setdefault((reading.input, reading.target), reading)
+                least = least or _doubt(sides)
     likely = [reading for reading in readings.values() if _against(reading) == 0]
     return sorted(likely or readings.values(), key=_likelihood, reverse=True)[:_MAX_READINGS]
 
 
-def _axes(pictures: list[Picture], by_folder_only: bool) -> Iterator[dict[str, list[Picture]]]:
-    """Ways to divide the pictures into sides: by one folder, by one word of the stem, or by suffix."""
-    axes: defaultdict[Hashable, defaultdict[str, list[Picture]]] = defaultdict(lambda: defaultdict(list))
-    deepest = max(len(picture.folder) for picture in pictures)
-    for depth in reversed(range(deepest)):
-        for picture in pictures:
-            axes[depth][_SPLIT.sub("", "".join(picture.folder[depth : depth + 1])).casefold()].append(picture)
-    for picture in () if by_folder_only else pictures:
-        tokens = _TOKEN.findall(picture.stem.casefold()) or [""]
-        letters = [token for token in tokens if not token.isdigit()]
-        for place in range(1, 5):
-            axes["word from the end", place]["".join(letters[-place:][:1] * (len(letters) >= place))].append(picture)
-            axes["word", place]["".join(letters[place - 1 : place])].append(picture)
-        axes["end"][tokens[-1]].append(picture)
-        axes["start"][tokens[0]].append(picture)
-        axes["suffix"][picture.name[len(picture.stem) :].lower()].append(picture)
-    for axis, sides in axes.items():
+def _axes(pictures: list[Picture], by_folder_only: bool) -> Iterator[_Sides]:
+    """Ways to divide the pictures into sides: by a folder, by a word in a folder's name or the stem, or by suffix."""
+
+    def divided(values: Iterable[str]) -> _Sides:
+        sides = defaultdict(list)
+        for picture, value in zip(pictures, values, strict=True):
+            sides[value].append(picture)
         large = {value: own for value, own in sides.items() if len(own) >= _MIN_SHARE * len(pictures)}
-        yield large if 2 * sum(map(len, large.values())) >= len(pictures) else {}
-        # One side may have a word that the other lacks, as park_b does beside park.
-        if axis in ("end", "start"):
-            value, marked = max(sides.items(), key=lambda side: len(side[1]))
-            if 0.4 <= len(marked) / len(pictures) <= 0.6:
-                yield {value: marked, "": [picture for own in sides.values() if own is not marked for picture in own]}
+        return large if 2 <= len(large) <= _MAX_SIDES and 2 * sum(map(len, large.values())) >= len(pictures) else {}
+
+    levels = []
+    for depth in reversed(range(max(len(picture.folder) for picture in pictures))):
+        names = ["".join(picture.folder[depth : depth + 1]) for picture in pictures]
+        plain = {name: _SPLIT.sub("", name).casefold() for name in set(names)}
+        levels.append([plain[name] for name in names])
+        yield divided(levels[-1])
+    if not by_folder_only:
+        levels.append([picture.stem.casefold() for picture in pictures])
+        yield divided(re.findall(r"[0-9]*\Z", stem)[0] for stem in levels[-1])
+        yield divided(picture.name[len(picture.stem) :].lower() for picture in pictures)
+    for names in levels:
+        for token in _TOKENS:
+            yield from map(divided, _by_frequent_words(names, token))
 
 
-def _are_numbered(sides: dict[str, list[Picture]]) -> bool:
-    return len({re.sub(r"[0-9]+", "", value) for value in sides}) == 1
+def _by_frequent_words(names: list[str], token: re.Pattern[str]) -> Iterator[list[str]]:
+    """For each name, which it has of some frequent words that never occur together. It may have none."""
+    holders = defaultdict(set)
+    for index, name in enumerate(names):
+        for word in token.findall(name):
+            holders[word].add(index)
+    frequent = [word for word, own in holders.items() if _MIN_SHARE * len(names) <= len(own) < len(names)]
+    frequent.sort(key=lambda word: (-len(holders[word]), word))
+    for first in frequent[:2]:
+        values = [""] * len(names)
+        for word in (first, *frequent):
+            is_alike = 2 * len(holders[word]) >= len(holders[first]) or len(holders[word]) == values.count("")
+            if is_alike and not any(values[index] for index in holders[word]):
+                for index in holders[word]:
+                    values[index] = word
+                # Without a word of its own, the other side is the rest, as park is beside park_b.
+                if word == first and 0.4 <= len(holders[word]) / len(names) <= 0.7:
+                    yield values.copy()
+        yield values
+
+
+def _doubt(sides: _Sides) -> int:
+    """Many sides, or sides that differ only in a number, are more likely scenes or frames than roles."""
+    return len(sides) + _NUMBERED * (len({re.sub(r"[0-9]+", "", value) for value in sides}) == 1)
 
 
 def _reading(pictures: list[Picture], inputs: list[Picture], targets: list[Picture]) -> Reading | None:
-    """The patterns that pair most of these two sides, and nothing else."""
+    """The strictest patterns that pair most of these two sides, and nothing else."""
+    # A looser pattern must pair far more, since it may also give a stray picture another's target.
     best, sides = None, (set(inputs), set(targets))
     for patterns in _candidates(inputs, targets):
         with suppress(TwinshotError):
@@ -102,9 +125,9 @@ def _reading(pictures: list[Picture], inputs: list[Picture], targets: list[Pictu
             is_true = all(match.input in sides[0] and match.target in sides[1] for match in matches)
             # Pictures that all share one target would fit almost any folder.
             is_wide = 2 * len({match.target for match in matches}) >= len(targets) > (len(inputs) > 1)
-            if is_true and (is_wide or len(pictures) == 2) and len(matches) > (best.pairs if best else 0):
+            if is_true and (is_wide or len(pictures) == 2) and len(matches) > (1.5 * best.pairs if best else 0):
                 best = Reading(*patterns, len(matches), (matches[0].input, matches[0].target))
-        if best and best.pairs >= 0.9 * len(inputs):
+        if best and 1.5 * best.pairs >= len(inputs):
             break
     return best if best and 2 * best.pairs >= len(inputs) else None
 
@@ -140,8 +163,10 @@ def _folder_pattern(side: list[Picture]) -> str:
             part = _plain(names[0])
         elif len(masks) == 1 and len(declared_splits(zip(names))) == len(names):
             part = masks.pop()
+        elif all(panel_named(name) or not without_scale(name)[0] for name in names):
+            part = "{track}"
         else:
-            part = "{track}" if all(panel_named(name) or not without_scale(name)[0] for name in names) else "*"
+            part = _plain("*".join(_shared_ends(names)))
         pattern += f"{part}/"
     return pattern
 
@@ -156,6 +181,14 @@ def _affixes(side: list[Picture]) -> tuple[str, str | None, str]:
     stems = [picture.stem for picture in side]
     if len(set(stems)) == 1:
         return _plain(stems[0]), None, ""
+    start, end = _shared_ends(stems)
+    inside = re.findall(r"[-_. ][^\W0-9_]+(?=[-_. ])", stems[0][len(start) :])
+    middle = next((word for word in inside if all(word in stem for stem in stems)), "")
+    return _plain(start), middle and middle + stems[0].partition(middle)[2][0], _plain(end)
+
+
+def _shared_ends(names: list[str]) -> tuple[str, str]:
+    """What different names all begin with, and what they all end with."""
 
     def shared_start(texts: list[str]) -> str:
         """Without a part of a number or a word."""
@@ -165,10 +198,8 @@ def _affixes(side: list[Picture]) -> tuple[str, str | None, str]:
                 return re.sub(rf"{kind}+$", "", start)
         return start
 
-    start, end = shared_start(stems), shared_start([stem[::-1] for stem in stems])[::-1]
-    inside = re.findall(r"[-_. ][^\W0-9_]+(?=[-_. ])", stems[0][len(start) :])
-    middle = next((word for word in inside if all(word in stem for stem in stems)), "")
-    return _plain(start), middle and middle + stems[0].partition(middle)[2][0], _plain(end)
+    start = shared_start(names)
+    return start, shared_start([name[len(start) :][::-1] for name in names])[::-1]
 
 
 def _plain(text: str) -> str:

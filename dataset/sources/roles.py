@@ -14,6 +14,7 @@ from twinshot.core.naming import (
     FILLERS,
     HELD_OUT_WORDS,
     LEVEL,
+    OUTRIGHT,
     ROLE_WORDS,
     SIDE_WORDS,
     SPLIT_WORDS,
@@ -29,6 +30,8 @@ from twinshot.core.naming import (
 )
 
 OTHER_ROLE: dict[Role, Role] = {"input": "target", "target": "input"}
+PLACE_WORDS = frozenset({"indoor", "outdoor"})
+"""O-HAZE and I-HAZE put them before the role."""
 _NO_NAME = frozenset({*FILLERS, *SPLIT_WORDS, *HELD_OUT_WORDS})
 _TELLING = frozenset({*ROLE_WORDS, *SIDE_WORDS})
 _MOST = 0.8
@@ -96,14 +99,18 @@ class Roles:
         self.beneath: defaultdict[Folder, set[Role]] = defaultdict(set)
         """The roles that are found in each folder, at any depth."""
 
+        pictures = [picture for own in tree.values() for picture in own]
+        for picture in pictures:
+            picture.words = picture.key = words_of(picture.stem)
+        self._places = _likely_places(pictures)
         doubtful = [self._assign(folder, pictures) for folder, pictures in tree.items()]
         self._count_roles()
         # A folder that holds both roles, such as NH-HAZE, is named after the dataset.
-        for teller, pictures in doubtful:
+        for teller, own in doubtful:
             if teller and len(self.beneath[teller]) == 2:
-                for picture in pictures:
+                for picture in own:
                     picture.role, picture.word = None, ""
-        if any(picture.role is None for pictures in tree.values() for picture in pictures):
+        if any(picture.role is None for picture in pictures):
             self._complete_folders()
             self._count_roles()
 
@@ -151,9 +158,7 @@ class Roles:
 
     def _assign(self, folder: Folder, pictures: list[Picture]) -> tuple[Folder, list[Picture]]:
         """Returns the pictures whose role comes from a folder's word that stands in no contrast, and that folder."""
-        for picture in pictures:
-            picture.words = picture.key = words_of(picture.stem)
-        places = {picture: role_places(picture.words) for picture in pictures if not _TELLING.isdisjoint(picture.words)}
+        places = {picture: self._places[picture] for picture in pictures if picture in self._places}
         own = _own_places(pictures, places)
         way = [folder[:depth] for depth in range(len(folder), 0, -1) if self.names[folder[:depth]].word]
         contrasted = min((step for step in way if step in self._contrasts), key=self._contrasts.__getitem__, default=())
@@ -212,6 +217,8 @@ class Roles:
 def _read_name(name: str) -> FolderName:
     unscaled, track = without_scale(name)
     words = words_of(unscaled)
+    if panel_named(name) and words[-1] == "oled":
+        words = words[:-2]
     if panel := panel_named(name) or next((word for word in words if panel_named(word)), None):
         words, track = tuple(word for word in words if word != panel), panel
     # Nothing says which of high_dose and low_dose is the clean one.
@@ -233,8 +240,35 @@ def _tells_alone(word: str) -> bool:
     return word not in ROLE_WORDS or ROLE_WORDS[word].rank != WEAK
 
 
+def _likely_places(pictures: list[Picture]) -> dict[Picture, list[int]]:
+    """The places in each stem that may state its role.
+
+    A role's word keeps its place from the start or the end, and divides the source. A scene's word is rare, and the
+    dataset's is in every name.
+    """
+    places = {
+        one: found for one in pictures if not _TELLING.isdisjoint(one.words) and (found := role_places(one.words))
+    }
+    if not (several := [picture for picture, found in places.items() if len(found) > 1]):
+        return places
+
+    def spots(picture: Picture, place: int) -> tuple[tuple[str, int], ...]:
+        return (picture.words[place], place), (picture.words[place], place - len(picture.words))
+
+    uses = Counter(spot for picture, found in places.items() for place in found for spot in spots(picture, place))
+    for picture in several:
+        counts = {place: max(uses[spot] for spot in spots(picture, place)) for place in places[picture]}
+        divides = {place: min(count, len(pictures) - count) for place, count in counts.items()}
+        places[picture] = [
+            place
+            for place, count in divides.items()
+            if count >= _MOST * max(divides.values()) or ROLE_WORDS[picture.words[place]].rank == OUTRIGHT
+        ]
+    return places
+
+
 def _own_places(pictures: list[Picture], places: Mapping[Picture, list[int]]) -> dict[Picture, int]:
-    """The place of each stem's word for its role. Of several, as in clear_lake_hazy, the one that gives a partner."""
+    """The place of each stem's word for its role. Of several, as in clear_lake_hazy, the one that suits the others."""
     own = {picture: found[0] for picture, found in places.items() if len(found) == 1}
     if not (several := [picture for picture, found in places.items() if len(found) > 1]):
         return own
@@ -246,10 +280,10 @@ def _own_places(pictures: list[Picture], places: Mapping[Picture, list[int]]) ->
     readings = {(ROLE_WORDS[p.words[at]].role, _without(p.words, at)) for p, found in places.items() for at in found}
     whole = {picture.words for picture in pictures}
 
-    def merit(picture: Picture, place: int) -> tuple[bool, int, int, int]:
+    def merit(picture: Picture, place: int) -> tuple[bool, bool, bool, int, int]:
         (role, rank), key = ROLE_WORDS[picture.words[place]], _without(picture.words, place)
-        has_partner = (OTHER_ROLE[role], key) in readings or key in whole
-        return has_partner, usual[position(picture, place)] * has_partner, -rank, place
+        is_usual = 2 * usual[position(picture, place)] > len(several)
+        return key in whole, is_usual, (OTHER_ROLE[role], key) in readings, -rank, place
 
     return own | {picture: max((merit(picture, at), at) for at in places[picture])[1] for picture in several}
 
@@ -280,7 +314,9 @@ def _complete_stems(pictures: list[Picture]) -> None:
     for picture in pictures:
         if picture.role and _tells_alone(picture.word):
             told[picture.key].add(picture.role)
-    if all(len(told[picture.words]) < 2 for picture in bare):
+            told[tuple(word for word in picture.key if word not in PLACE_WORDS)].add(picture.role)
+    partners = [len(told[picture.words]) for picture in bare]
+    if max(partners) < 2 and 2 * sum(partners) >= min(len(bare), len(pictures) - len(bare) + 1):
         for picture in bare:
             for role in told[picture.words]:
                 picture.role = OTHER_ROLE[role]

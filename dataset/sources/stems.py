@@ -10,14 +10,15 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import pairwise
 from os.path import commonprefix
 
-from twinshot.core.naming import FILLERS, LEVEL, ROLE_WORDS, Words, without_scale, words_of
-from twinshot.dataset.sources.roles import Picture
+from twinshot.core.naming import FILLERS, LEVEL, OUTRIGHT, ROLE_WORDS, Words, without_scale, words_of
+from twinshot.dataset.sources.roles import PLACE_WORDS, Picture
 
 Matches = dict[Picture, list[Picture]]
 """For each input, the targets that could be its own."""
 _Rule = Callable[[Picture], Hashable]
 
-_NO_NAME = frozenset({*ROLE_WORDS, *FILLERS, "indoor", "outdoor"})
+_NO_NAME = frozenset({*ROLE_WORDS, *FILLERS, *PLACE_WORDS})
+_LEVELS = frozenset(word for word, meaning in ROLE_WORDS.items() if meaning.rank == LEVEL)
 _EXPOSURE_TIME = re.compile(r"(\d+)_\d+_\d+(?:\.\d+)?s")
 _COUNTER = re.compile(r"(.*)(\d{4})(?:_[LRlr])?")
 _NUMBER = re.compile(r"\d+")
@@ -32,8 +33,8 @@ def match_stems(inputs: list[Picture], targets: list[Picture]) -> Matches:
     for rule in (_whole, _key, _bare):
         matched = _by(rule, waiting, targets)
         if found:
-            # Beside names that are equal, sky_low and sky_high are two scenes.
-            matched = {picture: own for picture, own in matched.items() if not _differ_in_level(picture, own[0])}
+            # Beside names that match more strictly, sky_low and sky_high are two scenes.
+            matched = {picture: own for picture, own in matched.items() if not _may_be_two_scenes(picture, own[0])}
         found |= matched
         explained = {len(picture.words) for picture in matched}
         if not (waiting := [picture for picture in waiting if len(picture.words) not in explained]):
@@ -90,7 +91,9 @@ def _key(picture: Picture) -> Words:
 def _bare(picture: Picture) -> Words | None:
     """Without a scale or any word for a role: norain-1x2 is 1."""
     stem, scale = without_scale(picture.stem)
-    return tuple(word for word in (words_of(stem) if scale else picture.words) if word not in _NO_NAME) or None
+    words = words_of(stem) if scale else picture.words
+    is_numbered = any(word[0].isdigit() for word in words)
+    return tuple(word for word in words if word not in _NO_NAME or (word in _LEVELS and not is_numbered)) or None
 
 
 def _exposure_series(picture: Picture) -> str | None:
@@ -98,10 +101,10 @@ def _exposure_series(picture: Picture) -> str | None:
     return match[1] if (match := _EXPOSURE_TIME.fullmatch(picture.stem)) else None
 
 
-def _differ_in_level(one: Picture, other: Picture) -> bool:
-    return any(ROLE_WORDS[word].rank >= LEVEL for word in {*one.words} ^ {*other.words} if word in ROLE_WORDS) and (
-        one.folder != other.folder
-    )
+def _may_be_two_scenes(one: Picture, other: Picture) -> bool:
+    words = {*one.words} ^ {*other.words}
+    is_numbered = any(word[0].isdigit() for word in one.words)
+    return not is_numbered and any(ROLE_WORDS[word].rank != OUTRIGHT for word in words if word in ROLE_WORDS)
 
 
 def _prefer_equal_spelling(found: Matches) -> None:
@@ -156,10 +159,10 @@ def _by_varying_part(inputs: list[Picture], targets: list[Picture]) -> Matches:
         return {}
     varying: dict[Picture, Words] = {}
     for side in (inputs, targets):
-        keys = [picture.key for picture in side]
+        keys = [picture.words for picture in side]
         start, end = commonprefix(keys), len(commonprefix([key[::-1] for key in keys]))  # noqa: RUF071
         # A number in front counts scenes, and s1_01 is no partner of s2_01.
         skipped = next((place for place, word in enumerate(start) if word[0].isdigit()), len(start))
-        varying |= {picture: picture.key[skipped : len(picture.key) - end] for picture in side}
+        varying |= {picture: picture.words[skipped : len(picture.words) - end] for picture in side}
     found = _by(lambda picture: varying[picture] or None, inputs, targets)
     return found if len(found) >= _MOST * max(len(inputs), len(targets)) else {}

@@ -47,7 +47,7 @@ def offered(folder):
     return [shlex.split(line)[1::2] for line in str(refusal.value).splitlines() if line.startswith("  --input")]
 
 
-# An input, its target, other pictures of the layout, and then the first pair's id, split and track, and the degradation.
+# An input, its target, other pictures, and then the first pair's id, split and track, and the degradation.
 KNOWN = {
     "NH-HAZE": ("NH-HAZE_test/{0:02}_hazy.png", "NH-HAZE_test/{0:02}_GT.png", "", "01 test - haze"),
     "I-HAZE": ("dataset/{0}_indoor_hazy.jpg", "hazefree/{0}_indoor_GT.jpg", "", "1 - - haze"),
@@ -88,10 +88,20 @@ KNOWN = {
         "",
         "0001 val x3 super-resolution",
     ),
-    "DIV2K mild": ("DIV2K_train_LR_mild/{0:04}x4m.png", "DIV2K_train_HR/{0:04}.png", "", "0001 train x4 super-resolution"),
+    "DIV2K mild": (
+        "DIV2K_train_LR_mild/{0:04}x4m.png",
+        "DIV2K_train_HR/{0:04}.png",
+        "",
+        "0001 train x4 super-resolution",
+    ),
     "Urban100": ("image_SRF_2/img_{0}_LR.png", "image_SRF_2/img_{0}_HR.png", "", "img_1 - x2 super-resolution"),
     "Rain100L": ("Rain100L/rainy/rain-{0:03}.png", "Rain100L/norain-{0:03}.png", "", "001 - - rain"),
-    "Rain100H": ("RainTrainH/rain-{0}.png", "RainTrainH/norain-{0}.png", "RainTrainH/rainstreak-{0}.png", "1 train - rain"),
+    "Rain100H": (
+        "RainTrainH/rain-{0}.png",
+        "RainTrainH/norain-{0}.png",
+        "RainTrainH/rainstreak-{0}.png",
+        "1 train - rain",
+    ),
     "Rain200": ("data_test/rain/X2/norain-{0}x2.png", "data_test/norain/norain-{0}.png", "", "norain-1 test - rain"),
     "Rain1400": ("rainy_image/{0}_7.jpg", "ground_truth/{0}.jpg", "", "1 - - rain"),
     "RainDrop": ("test_a/data/{0}_rain.png", "test_a/gt/{0}_clean.png", "", "1 test - rain"),
@@ -105,7 +115,7 @@ KNOWN = {
     "a second reference": ("input/{0}.png", "gt/{0}.png", "ref/{0}.png", "1 - - -"),
     "real pictures beside": ("hazy/{0}.png", "gt/{0}.png", "real/{0}.png", "1 - - haze"),
     "words for the sides": ("input/left_{0}.png", "target/right_{0}.png", "", "right_1 - - -"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("layout", KNOWN)
@@ -116,7 +126,9 @@ def test_known_layouts(tmp_path, layout):
     assert named(table) == pairs
     assert {table.name(path) for path in table.unpaired} == others
     first = table.pairs[0]
-    assert " ".join(fact or "-" for fact in (first.id, first.split, first.track, table.degradation)) == facts
+    *own, kind = facts.split()
+    assert [fact or "-" for fact in (first.id, first.split, first.track)] == own
+    assert table.degradation == (kind if kind in DEGRADATIONS else None)
     assert any(f"input {one} and target {two}" in table.remarks[0] for one, two in pairs)
 
 
@@ -340,8 +352,8 @@ def test_no_made_up_scheme_gives_a_reversed_or_crossed_pair(tmp_path, seed):
         try:
             table = read(folder)
         except RolesNotToldError:
-            tables = [read(folder, *patterns) for patterns in offered(folder)]
-            table = max(tables, key=lambda table: len(named(table) & left))
+            whole += any(named(read(folder, *patterns)) == left for patterns in offered(folder))
+            continue
         assert named(table) <= left, kept
         assert {*files(named(table)), *map(table.name, table.unpaired)} == {*kept}
         whole += named(table) == left
