@@ -25,7 +25,7 @@ _FIRST_COLUMNS = ("id", "input", "target", "scene", "track", "split", "closing")
 _PAIR_COLUMNS = tuple(field.name for field in fields(Pair) if field.name not in ("log", "extra"))
 _CREDIT_COLUMNS = tuple(field.name for field in fields(Credit))
 _TABLE_COLUMNS = ("degradation", "encoding", "recipe")
-_EXPORT_COLUMNS = ("number",)
+_EXPORT_COLUMNS = ("number", "redaction_mask")
 _ROLES: tuple[Role, ...] = ("input", "target")
 _SPLIT_COLUMNS = {"split", "splits", "subset", "partition"}
 _YES_OR_NO = ("false", "true", "no", "yes", "0", "1")
@@ -55,10 +55,9 @@ def read_table(path: Path) -> PairTable:
     if rows and "split" not in rows[0][1]:
         pairs, remark = _with_folder_splits(pairs, names)
         remarks += remark
-    if names:
-        remarks.insert(
-            0, f"The pairs are the rows of {path.name}, such as input {names[0][0]} and target {names[0][1]}."
-        )
+    if pairs:
+        degraded, target = map(PairTable("table", root, []).name, pairs[0].files[:2])
+        remarks.insert(0, f"The pairs are the rows of {path.name}, such as input {degraded} and target {target}.")
     return PairTable(
         "table",
         root,

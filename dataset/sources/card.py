@@ -76,7 +76,8 @@ def pair_card(
 ) -> PairTable:
     """Pair a camera's frames, and infer their roles from what the recipe's degradation takes from a picture."""
     times, shots, unreadable = in_shooting_order(pictures), [], {}
-    looked = runner.spread("Reading the card", partial(miniatures.load, recipe.source.encoding), list(times))
+    load = partial(miniatures.load, recipe.source.encoding, recipe.source.bits)
+    looked = runner.spread("Reading the card", load, list(times))
     for path, look in zip(times, looked, strict=True):
         if isinstance(look, UnreadableError):
             unreadable[path] = look.explanation

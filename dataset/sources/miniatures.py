@@ -22,16 +22,16 @@ class MiniatureCache:
     kept: Path | None = None
     """Where an earlier build left its own. Nothing is written there until the build has been accepted."""
 
-    def load(self, encoding: Encoding, path: Path) -> tuple[str, np.ndarray] | UnreadableError:
+    def load(self, encoding: Encoding, bits: int | None, path: Path) -> tuple[str, np.ndarray] | UnreadableError:
         """A frame's name in the cache, and its miniature as (height, width, 3) 8-bit sRGB. It may run on a worker."""
-        name = key_of(sha256_if_readable(path), path.suffix.lower(), encoding)
+        name = key_of(sha256_if_readable(path), path.suffix.lower(), encoding, bits)
         try:
             if self.kept and (self.kept / name).is_file():
                 return name, np.load(self.kept / name)
         except (ValueError, EOFError):
             pass
         try:
-            frame = open_frame(path, encoding)
+            frame = open_frame(path, encoding, bits)
         except UnreadableError as error:
             return error.with_traceback(None)
         return name, Miniature.of(frame, frame.as_shot).pixels
