@@ -1,0 +1,1 @@
+"""What the live pages of all captures share: the server, the QR code, the style and the polling."""
