@@ -1,6 +1,8 @@
 """The entries of a challenge, and the two reference rows that stand beside them."""
 
 import json
+import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,22 +14,25 @@ from typing import Any, Literal
 import numpy as np
 
 from twinshot.challenge.matching import is_hidden
+from twinshot.challenge.pairs import ScoredPair, TargetSet
 from twinshot.challenge.readme import Readme, parse_seconds, parse_yes_no
-from twinshot.challenge.scoring import Results, results_of
+from twinshot.challenge.results import Results, results_of
 from twinshot.challenge.submission import open_submission
-from twinshot.challenge.targets import Target, TargetSet
-from twinshot.core.errors import TwinshotError, UnreadableError
-from twinshot.core.files import natural_key
-from twinshot.core.images import read_image
-from twinshot.core.tables import read_rows
+from twinshot.core.errors import TwinshotError
+from twinshot.core.files import is_litter, natural_key
+from twinshot.core.outputs import WORK
+from twinshot.core.tables import TABLE_SUFFIXES, read_rows
+from twinshot.core.transfer import Encoding
 
 MAX_ENTRIES = 500
 UNPROCESSED, BASELINE = "Unprocessed input", "Baseline"
-Restore = Callable[[Path, np.ndarray], np.ndarray]
-"""Given a baseline's weights and an input."""
+Restore = Callable[[Path, np.ndarray, Encoding], np.ndarray]
+"""Given a baseline's weights, an input and its encoding."""
 
 _PATH_COLUMNS, _NAME_COLUMNS = ("submission", "path", "file"), ("name", "team")
 _BLANK = ("", "-", "n/a", "na")
+_ARCHIVE = re.compile(r"(\.tar)?\.(zipx?|mat|rar|7z|tar|t?gz|t?bz2?|t?xz|t?zst|lzma|npz|h5|\d{3})$", re.IGNORECASE)
+"""Among them kinds that cannot be read, so that such an entry is listed with its problem."""
 _OUTPUTS = ("leaderboard.json", "votes.sqlite", "study-pictures")
 _STATED: dict[str, Callable[[str], Any]] = {
     "runtime_s": parse_seconds,
@@ -41,6 +46,8 @@ _STATED: dict[str, Callable[[str], Any]] = {
 
 @dataclass(frozen=True)
 class Entry:
+    """A submission under the name that the leaderboard gives it, or a reference row."""
+
     name: str
     kind: Literal["ranked", "unranked", "reference"]
     origin: Path | Results
@@ -49,25 +56,21 @@ class Entry:
     ma: Path | None = None
 
     @contextmanager
-    def opened(self, known: TargetSet, targets: Sequence[Target]) -> Iterator[tuple[Results, Readme]]:
+    def opened(self, known: TargetSet, pairs: Sequence[ScoredPair]) -> Iterator[tuple[Results, Readme]]:
+        """Its results for `pairs`, and what is stated about it. Raises `RejectedError`."""
         if isinstance(self.origin, Results):
             yield self.origin, Readme()
             return
         with open_submission(self.origin, known.pixels) as submission:
             stated: dict[str, Any] = self.stated | ({"runtime_per": "image"} if "runtime_s" in self.stated else {})
-            yield results_of(submission, known, targets), replace(submission.readme or Readme(), **stated)
+            yield results_of(submission, known, pairs, public=True), replace(submission.readme or Readme(), **stated)
 
 
 def read_entries(path: Path, unranked: Sequence[str] = ()) -> list[Entry]:
     """From a table, or from a folder with a zip file, a .mat file or a subfolder for each."""
     if path.is_dir():
-        inside = [entry for entry in path.iterdir() if not is_hidden(entry.name) and not _is_output(entry)]
-        entries = [
-            Entry(_name_of(entry), "ranked", entry)
-            for entry in sorted(inside, key=lambda entry: natural_key(entry.name))
-            if entry.is_dir() or entry.suffix.lower() in (".zip", ".mat", ".rar", ".7z", ".gz", ".tar")
-        ]
-    elif path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        entries = [Entry(_name_of(entry), "ranked", entry) for entry in _inside(path) if _is_submission(entry)]
+    elif path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
         entries = _read_table(path)
     else:
         entries = []
@@ -95,49 +98,51 @@ def read_entries(path: Path, unranked: Sequence[str] = ()) -> list[Entry]:
     ]
 
 
-def common_targets(entries: Sequence[Entry], known: TargetSet) -> list[Target]:
-    """Those that most entries answer. All are then held to the same."""
-    votes, failure = Counter[tuple[str, ...]](), None
+def other_files(path: Path) -> list[str]:
+    """The names of the files in a folder of submissions that are not taken for one."""
+    return [entry.name for entry in _inside(path) if not _is_submission(entry)] if path.is_dir() else []
+
+
+def common_pairs(entries: Sequence[Entry], known: TargetSet) -> list[ScoredPair]:
+    """Those that most entries answer. All entries are then scored on these."""
+    votes, choices, failure = Counter[tuple[str, ...]](), {}, None
     for entry in entries:
         assert isinstance(entry.origin, Path)
         try:
             with open_submission(entry.origin, known.pixels) as submission:
                 if submission.pictures or submission.stack:
-                    votes[tuple(target.id for target in known.answered_by(submission))] += 1
+                    pairs = known.answered_by(submission)
+                    choices[ids := tuple(pair.id for pair in pairs)] = pairs
+                    votes[ids] += 1
         except TwinshotError as error:
             failure = failure or error
     if not votes:
         raise failure or TwinshotError(f"No entry holds a picture. Check that {entries[0].origin} is a submission.")
-    chosen = set(max(votes, key=lambda ids: (votes[ids], len(ids))))
-    return [target for target in known.targets if target.id in chosen]
+    return choices[max(votes, key=lambda ids: (votes[ids], len(ids)))]
 
 
 def with_references(
-    entries: Sequence[Entry], known: TargetSet, targets: Sequence[Target], restore: Restore | None
+    entries: Sequence[Entry], known: TargetSet, pairs: Sequence[ScoredPair], restore: Restore | None
 ) -> list[Entry]:
-    """Adds the baseline, if `restore` is given and the release has one, and the inputs, if the targets have them."""
-    files = {target.id: target.input.name for target in targets if target.input}
+    """Adds the baseline, if `restore` is given and the release has one, and the inputs, if the pairs have them."""
+    labels = {pair.id: pair.public_name for pair in pairs}
+    files = {pair.id: f"The input of {pair.public_name}" for pair in pairs if pair.input}
 
-    def unprocessed(target: Target, size: tuple[int, int]) -> np.ndarray:
-        assert target.input
-        if (pixels := read_image(target.input)).shape[1::-1] != size:
-            raise UnreadableError(target.input, "its size is not its target's", "Build a release of these pairs.")
-        return pixels
-
-    def restored(target: Target, size: tuple[int, int]) -> np.ndarray:
+    def restored(pair: ScoredPair) -> np.ndarray:
         assert restore
-        return restore(weights[target.track], unprocessed(target, size))
+        return restore(weights[pair.track], known.read_input(pair, enlarged=False), known.encoding)
 
     weights = _baseline_weights(known) if restore else {}
-    readers = {BASELINE: restored} if all(target.track in weights for target in targets) else {}
-    readers = readers | {UNPROCESSED: unprocessed} if len(files) == len(targets) else {}
+    readers: dict[str, Callable[[ScoredPair], np.ndarray]] = {BASELINE: restored, UNPROCESSED: known.read_input}
+    if not all(pair.track in weights for pair in pairs):
+        del readers[BASELINE]
     taken = {entry.name.casefold() for entry in entries}
     return [
         *entries,
         *(
-            Entry(name, "reference", Results(name, files, read))
+            Entry(name, "reference", Results(name, files, read, labels, known.encoding))
             for name, read in readers.items()
-            if name.casefold() not in taken
+            if name.casefold() not in taken and len(files) == len(pairs)
         ),
     ]
 
@@ -151,9 +156,22 @@ def _baseline_weights(known: TargetSet) -> dict[str, Path]:
     raise TwinshotError(f"{path} is damaged. Restore it from a copy, or add --no-baseline.")
 
 
+def _inside(folder: Path) -> list[Path]:
+    found = (
+        path for path in folder.iterdir() if not (is_hidden(path.name) or is_litter(path.name) or _is_output(path))
+    )
+    return sorted(found, key=lambda path: natural_key(path.name))
+
+
+def _is_submission(path: Path) -> bool:
+    # A download may have lost its suffix. Office files are zip files too, but keep theirs.
+    return path.is_dir() or bool(_ARCHIVE.search(path.name)) or (not path.suffix and zipfile.is_zipfile(path))
+
+
 def _is_output(path: Path) -> bool:
-    """A leaderboard or a study that was put beside the submissions."""
-    return any((path / name).exists() for name in _OUTPUTS)
+    """A leaderboard or a study that was put beside the submissions, also one that was stopped at its start."""
+    is_begun = (path / WORK).is_dir() and len(list(path.iterdir())) == 1
+    return is_begun or any((path / name).exists() for name in _OUTPUTS)
 
 
 def _is_reference(name: str) -> bool:
@@ -161,7 +179,7 @@ def _is_reference(name: str) -> bool:
 
 
 def _name_of(path: Path) -> str:
-    return (path.name if path.is_dir() else path.stem).encode(errors="replace").decode()
+    return (path.name if path.is_dir() else _ARCHIVE.sub("", path.name)).encode(errors="replace").decode()
 
 
 def _read_table(table: Path) -> list[Entry]:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from twinshot.core.errors import TwinshotError
+from twinshot.core.memory import raise_if_out_of_memory
 
 BACKBONES = {"alex": "AlexNet", "vgg": "VGG16"}
 MAX_MEGAPIXELS = {"alex": 50, "vgg": 5}
@@ -20,6 +21,8 @@ MAX_MEGAPIXELS = {"alex": 50, "vgg": 5}
 
 
 class Lpips:
+    """Called with a result and its target, as (height, width, 3) uint8 or uint16, it gives their distance."""
+
     def __init__(self, net: str, weights: Path | None) -> None:
         """Without `weights`, torchvision downloads the backbone once."""
         if net not in BACKBONES:
@@ -85,6 +88,7 @@ def _load_backbone(network: Any, path: Path, name: str) -> None:
         stored = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
         network.load_state_dict({key: stored[f"features.{key.partition('.')[2]}"] for key in network.state_dict()})
     except Exception as error:  # The readers fail in many ways on a file of another kind.
+        raise_if_out_of_memory(error)
         raise TwinshotError(
             f"{path} {f'is not the weights of {name}' if path.exists() else 'does not exist'}. Give torchvision's "
             "ImageNet weights as .pth or .safetensors, and the --lpips-net that they belong to."

@@ -7,21 +7,23 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.calibration.colour import delta_e_2000, srgb_to_lab_d65
-from twinshot.challenge.matching import is_result, match_files
+from twinshot.challenge.matching import is_result
+from twinshot.challenge.pairs import ScoredPair, TargetSet, match_pairs, one_for_each_target, scale_of
 from twinshot.challenge.submission import files_below
-from twinshot.challenge.targets import Target, TargetSet
 from twinshot.core.errors import TwinshotError, UnreadableError
-from twinshot.core.images import MIN_SIDE, read_image, with_bits
+from twinshot.core.images import MIN_SIDE, read_image
 from twinshot.core.metrics import luma, psnr, ssim
 from twinshot.core.progress import Runner
 from twinshot.core.ssim_presets import SSIM_PRESETS
 from twinshot.core.tables import parse_number, read_rows
-from twinshot.core.transfer import srgb_to_linear
+from twinshot.core.transfer import Encoding, srgb_to_linear
 from twinshot.core.workers import strips
 
 
 @dataclass(frozen=True)
 class Metric:
+    """How a measure is shown and ranked."""
+
     title: str
     digits: int
     sign: int
@@ -38,7 +40,7 @@ METRICS = {
     "niqe": Metric("NIQE", 2, -1, sees_target=False),
     "pi": Metric("PI", 3, -1, sees_target=False),
 }
-_RELEASE_MASKS = ("chart", "motion", "none")
+_RELEASE_MASKS = ("chart", "motion", "redaction")
 _PI_SHAVE = 4
 _MA_NAMES = ("image", "file", "id", "name")
 
@@ -53,27 +55,36 @@ class Measures:
     masks: Sequence[str | Path] = ()
     """"chart" or "motion" for a release's own, "none", or a folder of pictures that are white on what to leave out."""
     bits: int | None = None
+    """The depth to compare in, 8 or 16."""
     lpips_net: str = "alex"
     lpips_weights: str | Path | None = None
     niqe_model: str | Path | None = None
 
 
-class Meter:
-    def __init__(self, measures: Measures, targets: TargetSet, runner: Runner, *, with_pi: bool) -> None:
+class MetricSet:
+    """The metrics that `measures` asks for, ready for pictures of `pairs` in `encoding`."""
+
+    def __init__(
+        self,
+        measures: Measures,
+        known: TargetSet,
+        pairs: Sequence[ScoredPair],
+        encoding: Encoding,
+        runner: Runner,
+        *,
+        with_pi: bool,
+    ) -> None:
         asked = {"psnr", "ssim", *measures.metrics, *(["pi"] if with_pi else [])}
         asked |= {name for name, given in (("lpips", measures.lpips_weights), ("niqe", measures.niqe_model)) if given}
         _check(measures, asked, with_pi)
-        self.measures, self.metrics, self._encoding = (
-            measures,
-            [name for name in METRICS if name in asked],
-            targets.encoding,
-        )
-        self.mask_names, self._masks = _find_masks(measures.masks, targets)
+        self.measures, self.encoding = measures, encoding
+        self.metrics = [name for name in METRICS if name in asked]
+        self.mask_names, self.masks = _find_masks(measures.masks, known, pairs)
         self.definitions = {
             "psnr": "in dB, over RGB",
             "ssim": f"{measures.ssim}: {SSIM_PRESETS[measures.ssim].description}",
             "psnr_y": "in dB, on BT.601 studio-range Y",
-            "ciede2000": f"the mean over pixels, under D65, from {'linear ' * (targets.encoding == 'linear')}sRGB",
+            "ciede2000": f"the mean over pixels, under D65, from {'linear ' * (encoding == 'linear')}sRGB",
         }
         if "lpips" in asked:
             from twinshot.challenge.learned import Lpips
@@ -91,17 +102,16 @@ class Meter:
         self.definitions = {name: self.definitions[name] for name in self.metrics}
 
     def measure(
-        self, result: np.ndarray, clean: np.ndarray, target: Target, ma: float | None
+        self, result: np.ndarray, clean: np.ndarray, pair: ScoredPair, ma: float | None
     ) -> tuple[dict[str, float | None], dict[str, str]]:
-        """Each metric's value, and for any that has none, the reason."""
-        keep, border = self._keep(target, clean.shape[:2]), self.measures.border
+        """Each metric's value, and the reason for any that has none. The pictures have one shape and depth."""
+        keep, border = self._keep(pair, clean.shape[:2]), self.measures.border
         if min(clean.shape[:2]) - 2 * border < MIN_SIDE // 2:
-            raise TwinshotError(f"A border of {border} px leaves too little of {target.path}. Give a smaller one.")
+            raise TwinshotError(f"A border of {border} px leaves too little of {pair.target}. Give a smaller one.")
         inside = np.s_[border : clean.shape[0] - border, border : clean.shape[1] - border]
-        bits = self.measures.bits or 8 * max(result.itemsize, clean.itemsize)
-        result, clean = (with_bits(pixels[inside], bits) for pixels in (result, clean))
+        result, clean = result[inside], clean[inside]
         if keep is not None and not (keep := keep[inside])[5:-5, 5:-5].any():
-            raise TwinshotError(f"The mask of {target.id} leaves nothing to score. White marks what is left out.")
+            raise TwinshotError(f"The mask of {pair.id} leaves nothing to score. White marks what is left out.")
 
         values: dict[str, float | None] = dict.fromkeys(self.metrics)
         values |= {"psnr": psnr(result, clean, keep), "ssim": ssim(result, clean, keep, preset=self.measures.ssim)}
@@ -128,10 +138,11 @@ class Meter:
                 undefined = undefined | {name: str(error) for name in ("niqe", "pi") if values.get(name, 0) is None}
         return values, undefined
 
-    def _keep(self, target: Target, shape: tuple[int, ...]) -> np.ndarray | None:
-        keep = None
-        for path in self._masks.get(target.id, []):
+    def _keep(self, pair: ScoredPair, shape: tuple[int, ...]) -> np.ndarray | None:
+        keep, scale = None, scale_of(pair) if self.masks[pair.id] else 1
+        for path in self.masks.get(pair.id, []):
             mask = read_image(path)[..., 1]
+            mask = mask[: len(mask) - len(mask) % scale, : mask.shape[1] - mask.shape[1] % scale]
             if mask.shape != shape:
                 cause = f"it is {mask.shape[1]}×{mask.shape[0]}, and its target is {shape[1]}×{shape[0]}"
                 raise TwinshotError(str(UnreadableError(path, cause, "Give masks of the targets' size.")))
@@ -142,7 +153,7 @@ class Meter:
 
     def _colour_difference(self, result: np.ndarray, clean: np.ndarray, keep: np.ndarray | None) -> float:
         light = np.linspace(0, 1, np.iinfo(clean.dtype).max + 1)
-        light = light if self._encoding == "linear" else srgb_to_linear(light)
+        light = light if self.encoding == "linear" else srgb_to_linear(light)
         total, count = 0.0, 0
         for strip in strips(len(clean), max(2**14 // clean.shape[1], 1)):
             rows = slice(strip.start, strip.stop)
@@ -152,7 +163,7 @@ class Meter:
         return total / count
 
 
-def read_ma_scores(table: Path, targets: Sequence[Target]) -> dict[str, float]:
+def read_ma_scores(table: Path, pairs: Sequence[ScoredPair]) -> dict[str, float]:
     """By id, from a table with a picture's name and its Ma score."""
     rows = read_rows(table, lambda names: "ma" in names and bool(names & {*_MA_NAMES}), "the columns `image` and `ma`")
     scores: dict[str, float] = {}
@@ -166,7 +177,7 @@ def read_ma_scores(table: Path, targets: Sequence[Target]) -> dict[str, float]:
             raise TwinshotError(f"{table}, line {line}: `ma` is {row['ma']!r}. Give a number from 0 to 10.")
         if scores.setdefault(name if is_result(name) else f"{name}.png", score) != score:
             raise TwinshotError(f"{table}, line {line}, gives {name} a second score. Keep one.")
-    found = match_files(scores, {target.id: target.names for target in targets})
+    found = match_pairs(scores, pairs)
     if wrong := found.missing + [name for name, files in found.files.items() if files[1:]]:
         raise TwinshotError(f"{table} needs exactly one row for each picture, and has not for {', '.join(wrong[:20])}.")
     return {name: scores[file] for name, (file,) in found.files.items()}
@@ -188,26 +199,35 @@ def _check(measures: Measures, asked: set[str], with_pi: bool) -> None:
         )
 
 
-def _find_masks(asked: Sequence[str | Path], targets: TargetSet) -> tuple[list[str], dict[str, list[Path]]]:
-    """Their names, and their files by id. A release may itself say that its chart is not scored."""
-    recipe = targets.release.description.get("recipe", {}) if targets.release else {}
-    if not asked and recipe.get("chart", {}).get("handling") == "unscored":
+def _find_masks(
+    asked: Sequence[str | Path], known: TargetSet, pairs: Sequence[ScoredPair]
+) -> tuple[list[str], dict[str, list[Path]]]:
+    """Their names, and their files by id. A release may leave its chart unscored. Redactions are always masked."""
+    if not asked and known.release and known.release.recipe.chart.handling == "unscored":
         asked = ["chart"]
-    asked = [kind for kind in asked if kind != "none"]
-    masks: dict[str, list[Path]] = {target.id: [] for target in targets.targets}
+    asked = [kind for kind in asked if kind not in ("none", "redaction")]
+    if any("redaction" in pair.masks for pair in pairs):
+        asked.append("redaction")
+    masks: dict[str, list[Path]] = {pair.id: [] for pair in pairs}
     for kind in asked:
         if kind in _RELEASE_MASKS:
-            if not targets.release:
-                raise TwinshotError(f"Only a release has {kind} masks, and {targets.path} is none. Give their folder.")
-            found = {target.id: [target.masks[str(kind)]] for target in targets.targets if kind in target.masks}
+            if kind != "redaction" and not known.release:
+                raise TwinshotError(f"Only a release has {kind} masks, and {known.path} is none. Give their folder.")
+            found = {pair.id: [pair.masks[str(kind)]] for pair in pairs if kind in pair.masks}
         else:
             files = {name.replace("_mask.", "."): name for name in files_below(Path(kind)) if is_result(name)}
-            matched = match_files(files, {target.id: target.names for target in targets.targets}).files
-            found = {name: [Path(kind, files[file]) for file in own] for name, own in matched.items()}
-            if not found:
+            targets = one_for_each_target(pairs)
+            if not any(match_pairs(files, part).files for part in (known.pairs, targets)):
                 raise TwinshotError(
                     f"{kind} holds no mask that is named like a target. Give chart, motion or a folder of masks."
                 )
+            # A mask that is named after a target belongs to all the pairs of that target.
+            own, shared = (match_pairs(files, part).files for part in (pairs, targets))
+            by_target = {pair.target: shared.get(pair.id, []) for pair in targets}
+            found = {
+                pair.id: [Path(kind, files[file]) for file in own.get(pair.id) or by_target[pair.target]]
+                for pair in pairs
+            }
         for name, paths in found.items():
             masks[name] += paths
     return [Path(kind).name for kind in asked], masks

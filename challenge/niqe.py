@@ -11,6 +11,7 @@ from scipy.special import gamma
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import sha256
 from twinshot.core.images import read_image
+from twinshot.core.memory import raise_if_out_of_memory
 from twinshot.core.progress import Runner
 from twinshot.dataset.release.release import read_release
 
@@ -29,6 +30,8 @@ class UndefinedError(Exception):
 
 @dataclass(frozen=True)
 class NiqeModel:
+    """The mean (36) and covariance (36, 36) of the features of clean pictures."""
+
     name: str
     mean: np.ndarray
     covariance: np.ndarray
@@ -66,6 +69,7 @@ def load_niqe_model(path: Path, runner: Runner) -> NiqeModel:
             f"the model in {path.name} (SHA-256 {sha256(path)[:8]})", np.asarray_chkfinite(mean), covariance
         )
     except Exception as error:  # Both readers fail in many ways on a file of another kind.
+        raise_if_out_of_memory(error)
         raise TwinshotError(
             f"{path} {'is not a NIQE model' if path.exists() else 'does not exist'}. Give LIVE's modelparameters.mat, "
             "BasicSR's niqe_pris_params.npz, or a release to fit a model to."

@@ -31,6 +31,8 @@ _LINE = re.compile(r"((?:\[[^\]]*\]|\([^)]*\)|[^:=\t\[(]){1,120})[:=\t][\s:=]*(.
 
 @dataclass
 class Readme:
+    """What an entrant states about a method. `None` means that it is not stated."""
+
     runtime_s: float | None = None
     runtime_per: str = "image"
     """Or "megapixel"."""
@@ -43,6 +45,7 @@ class Readme:
     remarks: list[str] = field(default_factory=list)
 
     def seconds_per_image(self, megapixels: float) -> float | None:
+        """The run time for one picture of this size."""
         return self.runtime_s and self.runtime_s * (megapixels if self.runtime_per == "megapixel" else 1)
 
 
@@ -58,6 +61,7 @@ def find_readme(names: list[str]) -> str | None:
 
 
 def parse_readme(data: bytes) -> Readme:
+    """Read a readme's bytes. Nothing in them raises an error."""
     readme, seen, last = Readme(), set(), None
     text = unicodedata.normalize("NFKC", data[:MAX_README_BYTES].decode("utf-8-sig", "replace"))
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
@@ -93,7 +97,7 @@ def parse_seconds(value: str, label: str = "") -> float:
 
 
 def parse_yes_no(value: str) -> bool:
-    """Raises `ValueError`."""
+    """A word such as yes, no, 1 or 0. Raises `ValueError`."""
     if (word := _first_word(value)) not in _YES_NO:
         raise ValueError("Give yes or no, or the number that the label names.")
     return _YES_NO[word]

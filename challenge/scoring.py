@@ -1,57 +1,66 @@
 """Scoring a set of results: all of it, or none and a list of its problems."""
 
+from __future__ import annotations
+
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
-from twinshot.challenge.matching import match_files
-from twinshot.challenge.measuring import Measures, Meter, read_ma_scores
+from twinshot.challenge.measuring import Measures, MetricSet, read_ma_scores
+from twinshot.challenge.pairs import Scope, ScoredPair, TargetSet
 from twinshot.challenge.readme import Readme
-from twinshot.challenge.submission import RejectedError, Submission, open_submission
-from twinshot.challenge.targets import Scope, Target, TargetSet, read_targets
+from twinshot.challenge.results import CopyFinder, Results, convert, results_of
+from twinshot.challenge.submission import RejectedError, open_submission
+from twinshot.challenge.targets import check_files, read_targets
+from twinshot.core.dataframes import dataframe
 from twinshot.core.errors import UnreadableError
-from twinshot.core.images import read_image, with_bits
+from twinshot.core.images import with_bits
+from twinshot.core.naming import Role
 from twinshot.core.progress import Runner
+from twinshot.core.transfer import Encoding
 from twinshot.core.workers import single_threaded_blas
+
+if TYPE_CHECKING:
+    import pandas
 
 FORMAT = 1
 _SKETCH = 32
 
 
 @dataclass(frozen=True)
-class Results:
-    """One method's pictures."""
-
-    name: str
-    files: dict[str, str]
-    """By id, the name of each that there is."""
-    read: Callable[[Target, tuple[int, int]], np.ndarray]
-    """Given the width and height that it must have. Raises `UnreadableError`."""
-    problems: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
 class ImageScore:
+    """The scores of one result."""
+
     id: str
     file: str
     scene: str
     track: str
     values: dict[str, float | None]
+    """By metric."""
     undefined: dict[str, str]
     """Why a value is `None`."""
     megapixels: float
+    bits: int
+    """The depth in which it was compared."""
+    copy_of: Role | None
+    """Whether it is only its pair's input or target."""
     digest: str
     """Of the pixels, where it was asked for."""
+    rounded_digest: str
+    """The same, of the pixels in 8 bits."""
 
 
 @dataclass(frozen=True)
 class Scores:
+    """The scores of one set of results, and how they were measured."""
+
     mean: dict[str, float | None]
     """Over the pictures; `None` if any of them has no value."""
     images: list[ImageScore]
@@ -63,102 +72,120 @@ class Scores:
     ssim_preset: str
     border: int
     masks: list[str]
+    bits: int
+    encoding: Encoding
+    """The pictures were compared in this depth and encoding."""
     simulated: bool
     readme: Readme | None
     remarks: list[str]
 
     def to_json(self) -> dict[str, Any]:
-        images = [
-            {"id": image.id, "file": image.file, "scene": image.scene, "track": image.track, **image.values}
-            | ({"undefined": image.undefined} if image.undefined else {})
-            for image in self.images
-        ]
+        """What `twinshot score --json` prints."""
+        images = [_row(image) | ({"undefined": image.undefined} if image.undefined else {}) for image in self.images]
         return {"format": FORMAT} | vars(self) | {"images": images}
+
+    def to_dataframe(self) -> pandas.DataFrame:
+        """A row for each picture: id, file, scene, track, and a column for each metric."""
+        return dataframe(map(_row, self.images))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores any number of methods on the same pairs, in the same way."""
+
+    known: TargetSet
+    pairs: Sequence[ScoredPair]
+    metrics: MetricSet
+    bits: int | None
+    """The depth to compare in. `None` takes that of the deeper picture."""
+    copies: CopyFinder
+    runner: Runner
+
+    def score(
+        self, results: Results, ma_scores: Mapping[str, float], *, digests: bool = False
+    ) -> tuple[list[ImageScore], list[str]]:
+        """The scores, and remarks on them. Raises `RejectedError`."""
+        faults: dict[str, str] = {}
+
+        def score_one(pair: ScoredPair) -> tuple[ImageScore, np.ndarray, np.ndarray] | None:
+            clean = self.known.read_target(pair)
+            try:
+                result = results.read(pair)
+            except UnreadableError as error:
+                faults[pair.id] = f"{results.files[pair.id]}: {error.explanation}"
+            # After a fault the rest are still read, so that one message can name every problem.
+            if faults or results.problems:
+                return None
+            image = self._measure(results, result, clean, pair, ma_scores.get(pair.id), digests)
+            return image, _sketch(result), _sketch(clean)
+
+        present = [pair for pair in self.pairs if pair.id in results.files]
+        with single_threaded_blas():
+            scored = list(filter(None, self.runner.map(f"Scoring {Path(results.name).name}", score_one, present)))
+        if problems := results.problems + [faults[pair.id] for pair in present if pair.id in faults]:
+            raise RejectedError(results.name, problems)
+        images, own, wanted = zip(*scored, strict=True)
+        return list(images), results.remarks + _mix_ups(images, results.labels, np.stack(own), np.stack(wanted))
+
+    def _measure(
+        self, results: Results, result: np.ndarray, clean: np.ndarray, pair: ScoredPair, ma: float | None, digests: bool
+    ) -> ImageScore:
+        bits, encoding = self.bits or 8 * max(result.itemsize, clean.itemsize), self.metrics.encoding
+        compared = (
+            convert(result, results.encoding, bits, encoding),
+            convert(clean, self.known.encoding, bits, encoding),
+        )
+        digest = pixel_digest(result) if digests else ""
+        return ImageScore(
+            pair.id,
+            results.files[pair.id],
+            pair.scene,
+            pair.track,
+            *self.metrics.measure(*compared, pair, ma),
+            megapixels=clean.size / 3e6,
+            bits=bits,
+            copy_of=self.copies.original_of(result, clean, pair),
+            digest=digest,
+            rounded_digest=pixel_digest(with_bits(result, 8)) if digests and result.itemsize > 1 else digest,
+        )
 
 
 def score_submission(
     path: Path, where: Path, scope: Scope, measures: Measures, ma: Path | None, runner: Runner
 ) -> Scores:
+    """Score the results at `path` against the targets at `where`. Raises `RejectedError` with all their problems."""
     known = read_targets(where, scope)
     with open_submission(path, known.pixels) as submission:
-        targets = known.answered_by(submission)
-        results = results_of(submission, known, targets)
-        ma_scores = read_ma_scores(ma, targets) if ma else {}
-        meter = Meter(measures, known, runner, with_pi=ma is not None)
-        images, remarks = score_results(results, targets, meter, ma_scores, runner)
+        pairs = known.answered_by(submission)
+        check_files(known, pairs, runner, inputs=False)
+        results = results_of(submission, known, pairs, public=False)
+        ma_scores = read_ma_scores(ma, pairs) if ma else {}
+        metrics = MetricSet(measures, known, pairs, results.encoding, runner, with_pi=ma is not None)
+        copies = CopyFinder(known, inputs=known.is_published)
+        scorer = Scorer(known, pairs, metrics, measures.bits or results.bits, copies, runner)
+        images, remarks = scorer.score(results, ma_scores)
+    for role, count in Counter(image.copy_of for image in images if image.copy_of).items():
+        remarks.append(f"The results are identical to the {role}s in {count} of {len(images)} pictures.")
     tracks = sorted({image.track for image in images})
     return Scores(
         means(images),
         images,
         {track: means([image for image in images if image.track == track]) for track in tracks if tracks[1:]},
-        list(dict.fromkeys(target.split for target in targets if target.split)),
-        meter.definitions,
+        list(dict.fromkeys(pair.split for pair in pairs if pair.split)),
+        metrics.definitions,
         measures.ssim,
         measures.border,
-        meter.mask_names,
+        metrics.mask_names,
+        max(image.bits for image in images),
+        metrics.encoding,
         known.simulated,
         submission.readme,
-        remarks + (submission.readme.remarks if submission.readme else []),
+        known.remarks + remarks + (submission.readme.remarks if submission.readme else []),
     )
 
 
-def results_of(submission: Submission, known: TargetSet, targets: Sequence[Target]) -> Results:
-    problems = list(submission.problems)
-    if stack := submission.stack:
-        files = {target.id: str(number) for number, target in enumerate(targets[: stack.count], 1)}
-        if stack.count != len(targets):
-            problems.append(f"Its .mat file has {stack.count} frames, for {len(targets)} targets. Send one for each.")
-        shown = {name: f"{stack.path.name}/{number}" for name, number in files.items()}
-    else:
-        # An entrant knows a held-out picture only by its number.
-        labels = {
-            target.id: f"{target.id} (exported as {target.number})"
-            if target.number not in ("", target.id)
-            else target.id
-            for target in targets
-        }
-        found = match_files(known.own_files(submission), {labels[target.id]: target.names for target in targets})
-        shown = files = {name: found.files[label][0] for name, label in labels.items() if label in found.files}
-        problems += found.problems if submission.pictures else ["It holds no picture, and no .mat file."]
-    return Results(str(submission.path), shown, lambda target, size: submission.read(files[target.id], size), problems)
-
-
-def score_results(
-    results: Results,
-    targets: Sequence[Target],
-    meter: Meter,
-    ma_scores: Mapping[str, float],
-    runner: Runner,
-    *,
-    digests: bool = False,
-) -> tuple[list[ImageScore], list[str]]:
-    """The scores, and remarks on them. Raises `RejectedError`."""
-    faults: dict[str, str] = {}
-
-    def score(target: Target) -> tuple[ImageScore, np.ndarray, np.ndarray] | None:
-        clean, file = read_image(target.path), results.files[target.id]
-        try:
-            result = results.read(target, (clean.shape[1], clean.shape[0]))
-        except UnreadableError as error:
-            faults[target.id] = f"{file}: {error.explanation}"
-        # After a fault the rest are still read, so that one message can name every problem.
-        if faults or results.problems:
-            return None
-        values, undefined = meter.measure(result, clean, target, ma_scores.get(target.id))
-        digest = pixel_digest(result) if digests else ""
-        image = ImageScore(target.id, file, target.scene, target.track, values, undefined, clean.size / 3e6, digest)
-        return image, _sketch(result), _sketch(clean)
-
-    present = [target for target in targets if target.id in results.files]
-    with single_threaded_blas():
-        scored = list(filter(None, runner.map(f"Scoring {Path(results.name).name}", score, present)))
-    if problems := results.problems + [faults[target.id] for target in present if target.id in faults]:
-        raise RejectedError(results.name, problems)
-    images, own, wanted = zip(*scored, strict=True)
-    return list(images), _mix_ups(images, np.stack(own), np.stack(wanted))
-
-
 def means(images: Sequence[ImageScore]) -> dict[str, float | None]:
+    """Each metric's mean over the pictures; `None` if any of them has no value."""
     columns = {metric: [image.values[metric] for image in images] for metric in images[0].values}
     return {
         metric: None if None in column else fmean(value or 0 for value in column) for metric, column in columns.items()
@@ -172,6 +199,10 @@ def pixel_digest(pixels: np.ndarray) -> str:
     return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
 
 
+def _row(image: ImageScore) -> dict[str, Any]:
+    return {"id": image.id, "file": image.file, "scene": image.scene, "track": image.track, **image.values}
+
+
 def _sketch(pixels: np.ndarray) -> np.ndarray:
     """The picture's coarse detail as a unit vector, which haze and dimming change little."""
     step = max(min(pixels.shape[:2]) // (4 * _SKETCH), 1)
@@ -180,14 +211,16 @@ def _sketch(pixels: np.ndarray) -> np.ndarray:
     return detail / (np.linalg.norm(detail) + 1e-3)
 
 
-def _mix_ups(images: Sequence[ImageScore], results: np.ndarray, targets: np.ndarray) -> list[str]:
+def _mix_ups(
+    images: Sequence[ImageScore], labels: Mapping[str, str], results: np.ndarray, targets: np.ndarray
+) -> list[str]:
     """Results in the wrong order, or numbered after another version of the release, would merely score badly."""
     pairs = []
     own = np.einsum("ij,ij->i", results, targets)
     for place in np.flatnonzero(own < 0.3).tolist():
         likeness = targets @ results[place]
         if likeness.max() > own[place] + 0.3:
-            pairs.append(f"{images[place].file} like {images[int(likeness.argmax())].id}")
+            pairs.append(f"{images[place].file} like {labels[images[int(likeness.argmax())].id]}")
     if not pairs:
         return []
     return [

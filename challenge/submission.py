@@ -9,7 +9,7 @@ import tempfile
 import threading
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -21,8 +21,10 @@ from twinshot.challenge.matching import describe_problems, is_hidden, is_result
 from twinshot.challenge.readme import MAX_README_BYTES, Readme, find_readme, parse_readme
 from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.files import relative_name
-from twinshot.core.images import decode_image, stored_size
-from twinshot.core.stacks import MAX_STACK_BYTES, Stack, forget_stacks, is_stack, open_stack, read_frame
+from twinshot.core.images import decode_image, read_image, stored_size
+from twinshot.core.memory import raise_if_out_of_memory
+from twinshot.core.stacks import MAX_STACK_BYTES, Stack, forget_stacks, is_stack, open_stack
+from twinshot.core.transfer import Encoding
 
 MAX_FILES = 200_000
 MAX_EXPANDED_BYTES = 512 * 2**20
@@ -48,6 +50,8 @@ class RejectedError(TwinshotError):
 
 @dataclass
 class Submission:
+    """The files that one entrant sent."""
+
     path: Path
     sizes: dict[str, int]
     """Of every file, in bytes, by name."""
@@ -59,12 +63,24 @@ class Submission:
 
     @property
     def pictures(self) -> list[str]:
+        """The names of its picture files."""
         return [name for name in self.sizes if is_result(name)]
 
-    def read(self, name: str, size: tuple[int, int]) -> np.ndarray:
-        """A picture, or a frame by its number, that must have this width and height. Raises `UnreadableError`."""
+    def read(
+        self, name: str, size: tuple[int, int], *, scale: int = 1, bits: int | None = None, encoding: Encoding = "srgb"
+    ) -> np.ndarray:
+        """A picture, or a frame by its number, that must have this width and height. Raises `UnreadableError`.
+
+        It may be larger by less than `scale` pixels, and is then cropped as its target was. `bits` and `encoding` are
+        those of `read_picture`.
+        """
+
+        def fits(found: Sequence[int], wanted: Sequence[int]) -> bool:
+            return all(0 <= own - side < scale for own, side in zip(found, wanted, strict=True))
+
         if self.stack:
-            found, pixels = self.stack.size, None
+            found = self.stack.size
+            pixels = read_image(self.stack.path / name, bits) if fits(found, size) else None
         else:
             if self.sizes[name] > (limit := BYTES_PER_PIXEL * size[0] * size[1] + _METADATA_BYTES):
                 cause = f"it expands to {self.sizes[name] >> 20:,} MiB, over the limit of {limit >> 20:,} MiB"
@@ -72,25 +88,28 @@ class Submission:
             data = self.read_bytes(name, self.sizes[name])
             found = stored_size(io.BytesIO(data), Path(name))
             # EXIF may yet turn it.
-            pixels = decode_image(data, Path(name)) if sorted(found) == sorted(size) else None
-        if self.stack and found == size:
-            pixels = read_frame(self.stack.path / name)
-        if pixels is None or (found := (pixels.shape[1], pixels.shape[0])) != size:
+            pixels = decode_image(data, Path(name), bits, encoding) if fits(sorted(found), sorted(size)) else None
+        if pixels is None or not fits(found := (pixels.shape[1], pixels.shape[0]), size):
             cause = f"it is {found[0]}×{found[1]}, and its target is {size[0]}×{size[1]}"
-            raise UnreadableError(Path(name), cause, "Send it at the input's size.")
-        return pixels
+            raise UnreadableError(Path(name), cause, "Send it at the target's size.")
+        return np.ascontiguousarray(pixels[: size[1], : size[0]])
 
     def read_bytes(self, name: str, most: int) -> bytes:
+        """Up to `most` bytes of a file. Raises `UnreadableError`."""
         try:
             with self._reading, self.opener(name) as file:
                 return file.read(most)
         except (OSError, *_ZIP_FAULTS) as error:
+            raise_if_out_of_memory(error)
             raise UnreadableError(Path(name), f"it cannot be read ({error})", "Send it again.") from error
 
 
 @contextmanager
 def open_submission(path: Path, target_pixels: Callable[[], int]) -> Iterator[Submission]:
-    """`target_pixels` is asked only about a large zip file, and gives the pixels of all the targets."""
+    """Open a folder, a zip file, a MATLAB file or one picture. Raises `RejectedError`.
+
+    `target_pixels` gives the number of pixels of all the targets. It is called only for a large zip file.
+    """
     if not path.exists():
         raise RejectedError(path, ["It does not exist. Give a folder of results, a zip file or a .mat file."])
     with ExitStack() as held:
@@ -111,6 +130,7 @@ def open_submission(path: Path, target_pixels: Callable[[], int]) -> Iterator[Su
 
 
 def files_below(folder: Path) -> list[str]:
+    """The sorted names of the files at any depth, outside hidden folders."""
     names = []
     for place, subfolders, files in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not is_hidden(name)]

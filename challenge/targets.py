@@ -1,187 +1,119 @@
-"""What results are scored against, and which part of it a submission is meant to answer."""
+"""Reading the targets that a user names: a release, an export, a folder, a table, a MATLAB file or one picture."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path, PurePosixPath
 
-from twinshot.challenge.matching import is_result, match_files, role_of
-from twinshot.challenge.submission import Submission, files_below
+from twinshot.challenge.matching import Hints, is_result, role_of
+from twinshot.challenge.pairs import Scope, ScoredPair, TargetSet
+from twinshot.challenge.submission import files_below
 from twinshot.core.captures import TABLE
-from twinshot.core.errors import TwinshotError
-from twinshot.core.files import natural_key
-from twinshot.core.images import stored_size
+from twinshot.core.depth import require_known_depth
+from twinshot.core.errors import TwinshotError, some_of
+from twinshot.core.files import natural_key, relative_name, sha256_if_readable
 from twinshot.core.naming import SPLITS, Split, strip_role
-from twinshot.core.outputs import DESCRIPTION
+from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.core.pair_csv import read_table
+from twinshot.core.pairs import PairTable
+from twinshot.core.progress import Runner
+from twinshot.core.recipe import load_recipe
 from twinshot.core.stacks import is_frame, is_stack, open_stack
 from twinshot.core.tables import read_rows
-from twinshot.core.transfer import Encoding
+from twinshot.dataset.declared import declared_encoding
 from twinshot.dataset.exports.plan import portable_names
-from twinshot.dataset.release.numbering import check_track
+from twinshot.dataset.release.contents import EXPORT_INDEX, read_checksums
+from twinshot.dataset.release.export_index import read_export_index
+from twinshot.dataset.release.numbering import check_track, looks_like
 from twinshot.dataset.release.release import Release, read_release
-from twinshot.dataset.sources.mat import parse_stack_name
-
-
-@dataclass(frozen=True)
-class Target:
-    id: str
-    path: Path
-    scene: str
-    input: Path | None = None
-    track: str = ""
-    split: Split | None = None
-    number: str = ""
-    """Its name in exports, if it is held out."""
-    is_offered: bool = True
-    aliases: tuple[str, ...] = ()
-    masks: dict[str, Path] = field(default_factory=dict)
-    simulated: bool = False
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in (self.id, self.number, *self.aliases) if name]
-
-    @property
-    def size(self) -> tuple[int, int]:
-        if is_frame(self.path):
-            return open_stack(self.path.parent).size
-        with self.path.open("rb") as file:
-            return stored_size(file, self.path)
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What the user says is being scored. What is left open follows from the submission."""
-
-    split: str | None = None
-    track: str | None = None
-    all_inputs: bool = False
-
-
-@dataclass(frozen=True)
-class TargetSet:
-    path: Path
-    targets: list[Target]
-    """Those within the scope."""
-    scope: Scope
-    release: Release | None = None
-    beyond: list[Target] = field(default_factory=list)
-    """Those outside the scope whose results may lie among the others: other tracks, and a table's other splits."""
-
-    @property
-    def encoding(self) -> Encoding:
-        return self.release.encoding if self.release else "srgb"
-
-    @property
-    def simulated(self) -> bool:
-        return self.release.simulated if self.release else any(target.simulated for target in self.targets)
-
-    def pixels(self) -> int:
-        """Of the largest split; of a release, the largest that is held out."""
-        totals = Counter[Split | None]()
-        for target in [target for target in self.targets if target.number] or self.targets:
-            width, height = target.size
-            totals[target.split] += width * height
-        return max(totals.values())
-
-    def own_files(self, submission: Submission) -> list[str]:
-        if not self.beyond:
-            return submission.pictures
-        found = match_files(submission.pictures, {target.id: target.names for target in (*self.targets, *self.beyond)})
-        return [*found.extra, *(file for target in self.targets for file in found.files.get(target.id, []))]
-
-    def answered_by(self, submission: Submission) -> list[Target]:
-        """Always a whole split of a whole track, so that leaving out a hard picture is an error."""
-        if submission.stack:
-            return self._by_count(submission, submission.stack.count, submission.stack.path.stem)
-        files = self.own_files(submission)
-        if len(files) == len(self.targets) == 1 and submission.path.is_file() and is_result(self.path.name):
-            return [replace(self.targets[0], aliases=(Path(files[0]).stem,))]
-        found = match_files(files, {target.id: target.names for target in self.targets}).files
-        answered = [target for target in self.targets if target.id in found]
-        counts, sizes = (Counter(target.split for target in part) for part in (answered, self.targets))
-        splits = {max(sizes, key=lambda split: (counts[split], SPLITS.index(split) if split else -1))}
-        if not self.release:
-            splits |= {split for split in sizes if 2 * counts[split] > sizes[split]}
-        tracks = {target.track for target in answered if target.split in splits}
-        chosen = [
-            target for target in self.targets if target.split in splits and (not tracks or target.track in tracks)
-        ]
-        by_number = match_files(files, {target.id: [target.number] for target in chosen if target.number}).files
-        is_as_exported = (by_number or not answered) and all(target.is_offered for target in answered)
-        offered = [target for target in chosen if target.is_offered]
-        return offered if is_as_exported and offered and not self.scope.all_inputs else chosen
-
-    def _by_count(self, submission: Submission, count: int, stem: str) -> list[Target]:
-        groups: dict[tuple[Split | None, str], list[Target]] = {}
-        for target in [target for target in self.targets if target.split != "train"] or self.targets:
-            groups.setdefault((target.split, target.track), []).append(target)
-        if (name := parse_stack_name(stem)) and (name[1], name[0]) in groups:
-            groups = {(name[1], name[0]): groups[name[1], name[0]]}
-        choices = [
-            offered if len(offered) == count or (offered and len(group) != count) else group
-            for group in groups.values()
-            for offered in [[target for target in group if target.is_offered or self.scope.all_inputs]]
-        ]
-        if len(fitting := [choice for choice in choices if len(choice) == count] or choices) > 1:
-            parts = ", ".join(f"{part[0].track} {part[0].split or ''} ({len(part)})".strip() for part in fitting)
-            raise TwinshotError(
-                f"{submission.path} has {count} frames without names, and {self.path} has {parts}. "
-                "Say which they answer with --split and --track."
-            )
-        return fitting[0]
+from twinshot.dataset.sources.folder import RolesNotToldError, pairs_by_name
 
 
 def read_targets(path: Path, scope: Scope) -> TargetSet:
-    """From a release or one of its splits, a folder, a CSV table, a MATLAB file or a single picture."""
+    """The pairs at `path` that lie within `scope`."""
     if not path.exists():
         raise TwinshotError(f"{path} does not exist. Give a release, a folder of targets, a table or a .mat file.")
-    release, split = _release_around(path)
+    if scope.encoding not in (None, "srgb", "linear") or scope.source_bits not in (None, *range(8, 17)):
+        raise TwinshotError("The encoding must be srgb or linear, and the source bits from 8 to 16.")
+    release, split = (None, None) if scope.patterns else _release_around(path)
     if split and scope.split not in (None, split):
         raise TwinshotError(f"{path} is the {split} split, and --split is {scope.split}. Leave one of them out.")
     scope = replace(scope, split=split or scope.split)
-    if release:
-        targets = _in_release(release)
-    elif (path / TABLE).is_file():
-        targets = _in_table(path / TABLE)
-    elif path.is_dir():
-        targets = _in_folder(path, files_below(path))
-    elif is_stack(path):
-        targets = [Target(frame.name, frame, frame.name) for frame in open_stack(path).frames]
-    elif is_result(path.name):
-        targets = _in_folder(path.parent, [path.name])
-    else:
-        targets = _in_table(path)
-    check_track(scope.track, (target.track for target in targets), path)
-    within = [target for target in targets if scope.split in (None, target.split)]
-    own = [target for target in within if scope.track in (None, target.track)]
+    table, doubt = None, None
+    try:
+        table, pairs = (None, _in_release(release)) if release else _outside_release(path, scope)
+    except RolesNotToldError as error:
+        # They may all be targets, such as left and right views. The results will tell.
+        pairs, doubt = _targets_alone(path, _likely_targets(_pictures_in(path))), str(error)
+        if scope.split or scope.track:
+            raise
+
+    check_track(scope.track, (pair.track for pair in pairs), path)
+    within = [pair for pair in pairs if scope.split in (None, pair.split)]
+    own = [pair for pair in within if scope.track in (None, pair.track)]
     if not own:
         what = " ".join(filter(None, [scope.track, scope.split, "target"]))
         raise TwinshotError(f"{path} holds no {what}. Give the release itself, or the folder of one split's targets.")
-    scored = {target.id for target in own}
-    beyond = [target for target in (within if release else targets) if target.id not in scored]
-    return TargetSet(path, own, scope, release, beyond)
+    scored, first = {pair.id for pair in own}, _file_of(own[0].target)
+    published = release.folder if release else _published_in(first.resolve().parent)
+    stated = release or (published and (read_export_index(published) or read_release(published)))
+    declared = stated.encoding if stated else (table and table.encoding) or declared_encoding(first)
+    is_simulated = table is not None and (table.simulated or any(pair.simulated for pair in table.pairs))
+    return TargetSet(
+        path,
+        own,
+        scope,
+        declared or scope.encoding or "srgb",
+        stated.simulated if stated else is_simulated,
+        release,
+        is_published=published is not None,
+        is_folder=table is not None and table.kind == "folders",
+        doubt=doubt,
+        beyond=[pair for pair in (within if release else pairs) if pair.id not in scored],
+    )
 
 
-def _in_table(table: Path) -> list[Target]:
-    pairs, first_with = read_table(table).pairs, dict[Path, str]()
-    rows = read_rows(table, {"input", "target"}.issubset, "the columns `input` and `target`")
-    numbers = {row.get("id"): row.get("number", "") for _, row in rows}  # As an export's table has them.
-    return [
-        Target(
-            pair.id,
-            pair.target,
-            pair.scene or first_with.setdefault(pair.target, pair.id),
-            pair.input,
-            pair.track,
-            pair.split,
-            numbers.get(pair.id, ""),
-            aliases=() if is_frame(pair.input) else (pair.input.stem,),
-            simulated=bool(pair.simulated),
+def check_files(known: TargetSet, pairs: Sequence[ScoredPair], runner: Runner, *, inputs: bool) -> None:
+    """Raise `TwinshotError` unless the targets and masks of `pairs`, and perhaps their `inputs`, can be trusted.
+
+    Files of a release or an export must have their checksums. Others must leave no doubt about their depth.
+    """
+    if not known.is_published and not known.scope.source_bits:
+        require_known_depth([pair.target for pair in known.pairs], "--source-bits")
+    used = (file for pair in pairs for file in (pair.target, *pair.masks.values(), *([pair.input] * inputs)) if file)
+    files = list(used)
+    if known.release:
+        files += known.release.documents
+    else:
+        files.append(known.path / TABLE if (known.path / TABLE).is_file() else known.path)
+
+    published_in, checksums_of = cache(_published_in), cache(read_checksums)
+    expected: dict[Path, tuple[Path, str | None]] = {}
+    for file in (file for file in map(_file_of, files) if not file.is_dir()):
+        # A link, as git-annex makes them, keeps the name under which its file was released.
+        file = file if known.release else file.parent.resolve() / file.name
+        if folder := known.release.folder.resolve() if known.release else published_in(file.parent):
+            digest = checksums_of(folder).get(relative_name(file, folder))
+            expected |= {file: (folder, digest)} if digest or known.release else {}
+    found = runner.map("Checking the targets", sha256_if_readable, list(expected))
+    if changed := [file for file, digest in zip(expected, found, strict=True) if digest != expected[file][1]]:
+        folder = expected[changed[0]][0]
+        names = some_of([relative_name(file, folder) for file in changed])
+        raise TwinshotError(
+            f"{folder} has changed since it was made: the checksum of {names} is not the one in {CHECKSUMS}. "
+            "Restore what has changed from a copy; `twinshot verify` lists it all."
         )
-        for pair in pairs
-    ]
+
+
+def _file_of(picture: Path) -> Path:
+    return picture.parent if is_frame(picture) else picture
+
+
+def _published_in(folder: Path) -> Path | None:
+    """The release or export that a folder lies in."""
+    sealed = (place for place in (folder, *folder.parents) if (place / CHECKSUMS).is_file())
+    return next((place for place in sealed if (place / DESCRIPTION).exists() or (place / EXPORT_INDEX).exists()), None)
 
 
 def _release_around(path: Path) -> tuple[Release | None, Split | None]:
@@ -195,46 +127,122 @@ def _release_around(path: Path) -> tuple[Release | None, Split | None]:
     return None, None
 
 
-def _in_release(release: Release) -> list[Target]:
-    pairs = sorted(release.pairs, key=lambda pair: (SPLITS.index(pair.split), natural_key(pair.id)))
-    keys = portable_names(pair.id for pair in pairs)
+def _in_release(release: Release) -> list[ScoredPair]:
+    keys, numbers = portable_names(pair.id for pair in release.pairs), {pair.number for pair in release.pairs}
+    scored = []
+    for pair in sorted(release.pairs, key=lambda pair: (SPLITS.index(pair.split), natural_key(pair.id))):
+        originals = (pair.cells.get(f"{role}_source", "") for role in ("input", "target"))
+        hints, names = _hints(*originals, labels=(pair.split, pair.track)), [pair.id, keys[pair.id]]
+        hints = replace(hints, names=tuple(name for name in hints.names if not looks_like(name, numbers)))
+        # A later version may add an id that entrants know as another pair's number. The number wins.
+        if pair.id != pair.number and looks_like(pair.id, numbers):
+            hints, names = replace(hints, names=(*hints.names, pair.id)), [f"{pair.id}-{pair.split}"]
+        scored.append(
+            ScoredPair(
+                pair.id,
+                pair.target,
+                pair.scene,
+                tuple(dict.fromkeys(filter(None, [*names, pair.number]))),
+                pair.input,
+                pair.track,
+                pair.split,
+                pair.number,
+                pair.is_offered,
+                hints,
+                {kind: file.path for kind, file in pair.masks.items()},
+            )
+        )
+    return scored
+
+
+def _outside_release(path: Path, scope: Scope) -> tuple[PairTable | None, list[ScoredPair]]:
+    if scope.patterns and not path.is_dir():
+        raise TwinshotError(f"{path} is not a folder. Leave out --input and --target, or give the folder of pairs.")
+    if path.is_dir() and (scope.patterns or not (path / TABLE).is_file()):
+        return _in_folder(path, scope)
+    if is_stack(path):
+        return None, [ScoredPair(frame.name, frame, frame.name, (frame.name,)) for frame in open_stack(path).frames]
+    if is_result(path.name) and not path.is_dir():
+        return None, _targets_alone(path.parent, [path.name])
+    table = read_table(file := path / TABLE if path.is_dir() else path)
+    rows = read_rows(file, {"input", "target"}.issubset, "the columns `input` and `target`")
+    cells = {row.get("id"): row for _, row in rows}
+    return table, [_as_exported(pair, cells.get(pair.id, {}), file.parent) for pair in _in_table(table)]
+
+
+def _as_exported(pair: ScoredPair, row: Mapping[str, str], folder: Path) -> ScoredPair:
+    """With the number and the redaction mask that an export's table gives it."""
+    number, mask = row.get("number", ""), row.get("redaction_mask")
+    names = (*pair.names, number) if number and number not in pair.names else pair.names
+    return replace(pair, number=number, names=names, masks={"redaction": folder / mask} if mask else {})
+
+
+def _in_table(table: PairTable) -> list[ScoredPair]:
+    first_with: dict[Path, str] = {}
     return [
-        Target(
+        ScoredPair(
             pair.id,
             pair.target,
-            pair.scene,
+            pair.scene or first_with.setdefault(pair.target, pair.id),
+            (pair.id,) if is_frame(pair.input) else (pair.id, pair.input.stem),
             pair.input,
             pair.track,
             pair.split,
-            pair.number,
-            pair.is_offered,
-            (keys[pair.id],),
-            {kind: file.path for kind, file in pair.masks.items()},
+            hints=_hints(table.name(pair.input), table.name(pair.target), labels=(pair.split, pair.track)),
         )
-        for pair in pairs
+        for pair in table.pairs
     ]
 
 
-def _in_folder(folder: Path, files: Sequence[str]) -> list[Target]:
-    pictures = [name for name in files if is_result(name)]
+def _hints(*originals: str, labels: Iterable[str | None]) -> Hints:
+    """From the paths of a pair's input and target within their source, and its split and track."""
+    paths = [PurePosixPath(name) for name in reversed(originals) if name]
+    return Hints(
+        tuple(path.stem for path in paths if not is_stack(Path(path.parent))),
+        (*filter(None, labels), *(folder for path in paths for folder in path.parent.parts)),
+    )
+
+
+def _in_folder(folder: Path, scope: Scope) -> tuple[PairTable | None, list[ScoredPair]]:
+    """Its pairs, or if it has too few of those, its pictures as targets alone. Raises `RolesNotToldError`."""
+    if not (pictures := _pictures_in(folder)) and not any(map(is_stack, folder.iterdir())):
+        return None, []
+    patterns = dict(zip(("source.input", "source.target"), scope.patterns or (), strict=False))
+    table = pairs_by_name(folder, load_recipe(changes=patterns))
+    paired = {file for pair in table.pairs for file in pair.files}
+    if not scope.patterns and (not table.pairs or 2 * len(paired) < len(pictures)):
+        return None, _targets_alone(folder, _likely_targets(pictures))
+    # A target whose input is missing can still be scored, unless it is unknown which split or track it is in.
+    pairs, lone = _in_table(table), [table.name(path) for path, role in table.lone_roles.items() if role == "target"]
+    taken, is_divided = {pair.id for pair in pairs}, any(pair.split or pair.track for pair in pairs)
+    return table, pairs + [
+        pair for pair in _targets_alone(table.root, [] if is_divided else lone) if pair.id not in taken
+    ]
+
+
+def _pictures_in(folder: Path) -> list[str]:
+    return [name for name in files_below(folder) if is_result(name)]
+
+
+def _likely_targets(pictures: Sequence[str]) -> list[str]:
+    """Those named as targets. Where few are, those not named as inputs; where that leaves nearly all or none, all."""
     roles = {name: role_of(name) for name in pictures}
-    chosen = [name for name in pictures if roles[name] == "target"]
-    # Without a word for it, a target is what is not an input; and one stray name does not make a folder of pairs.
-    if len(chosen) < 0.25 * len(pictures):
-        others = [name for name in pictures if roles[name] != "input"]
-        chosen = others if 0 < len(others) <= 0.75 * len(pictures) else pictures
-    plain = Counter(strip_role(Path(name).stem)[0] for name in chosen)
-    targets: dict[str, Target] = {}
-    for name in sorted(chosen, key=natural_key):
-        stem = Path(name).stem
-        short = strip_role(stem)[0]
-        own = short if short and plain[short] == 1 else stem
-        if (first := targets.setdefault(own, Target(own, folder / name, own, aliases=(stem,)))).path != folder / name:
-            raise TwinshotError(
-                f"{first.path} and {folder / name} have one name. Give the folder of one split and track."
-            )
-    inputs = match_files(set(pictures) - set(chosen), {name: target.names for name, target in targets.items()}).files
-    return [
-        replace(target, input=folder / inputs[name][0]) if len(inputs.get(name, [])) == 1 else target
-        for name, target in targets.items()
-    ]
+    if len(named := [name for name in pictures if roles[name] == "target"]) >= 0.25 * len(pictures):
+        return named
+    others = [name for name in pictures if roles[name] != "input"]
+    return others if 0 < len(others) <= 0.75 * len(pictures) else list(pictures)
+
+
+def _targets_alone(folder: Path, names: Sequence[str]) -> list[ScoredPair]:
+    """Each is called by its stem, without its role if that is unique, or with its folders where stems repeat."""
+    paths = [PurePosixPath(name) for name in sorted(names, key=natural_key)]
+    stems, shorts = Counter(path.stem for path in paths), Counter(strip_role(path.stem)[0] for path in paths)
+    pairs: dict[str, ScoredPair] = {}
+    for path in paths:
+        short = strip_role(path.stem)[0]
+        name = short if short and shorts[short] == 1 else path.stem
+        name = name if stems[path.stem] == 1 else "-".join([*path.parent.parts, name])
+        if name in pairs:
+            raise TwinshotError(f"{pairs[name].target} and {folder / path} have one name. Remove or rename one.")
+        pairs[name] = ScoredPair(name, folder / path, name, (name, path.stem), hints=Hints((), path.parent.parts))
+    return list(pairs.values())

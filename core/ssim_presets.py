@@ -16,6 +16,8 @@ LUMA_WEIGHTS, LUMA_BLACK = (65.481 / 255, 128.553 / 255, 24.966 / 255), 16 / 255
 
 @dataclass(frozen=True)
 class SsimPreset:
+    """One variant of SSIM."""
+
     description: str
     window: tuple[float, ...]
     """The weights along one side."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.stats import kendalltau, pearsonr, spearmanr
 
 from twinshot.challenge.board.ranking import STUDY, Row
 from twinshot.challenge.measuring import Metric
@@ -27,7 +28,7 @@ class Agreement:
 
 
 def agreements(rows: Sequence[Row], columns: Mapping[str, Metric]) -> list[Agreement]:
-    from scipy.stats import kendalltau, pearsonr, spearmanr
+    """For each metric among `columns`, over the rows that have both it and the study's score."""
 
     def correlation(test: Callable[..., Any], pairs: Sequence[tuple[float, float]]) -> float | None:
         sides = np.array(pairs).T

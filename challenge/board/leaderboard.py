@@ -1,34 +1,58 @@
-"""The job: from many submissions to the table of a challenge report."""
+"""From many submissions to the table of a challenge report. It calls a held-out pair only by its exported number."""
 
-from collections import defaultdict
+from __future__ import annotations
+
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from twinshot.challenge.board.agreement import Agreement, agreements
 from twinshot.challenge.board.ranking import STUDY, Row, deciding_measure, describe_rule, parse_rule, rank
 from twinshot.challenge.board.significance import Comparison
-from twinshot.challenge.entries import Entry, Restore, common_targets, read_entries, with_references
-from twinshot.challenge.measuring import METRICS, Measures, Meter, Metric, read_ma_scores
-from twinshot.challenge.scoring import ImageScore, means, score_results
-from twinshot.challenge.study.opinions import Opinions, read_opinions
+from twinshot.challenge.entries import (
+    UNPROCESSED,
+    Entry,
+    Restore,
+    common_pairs,
+    other_files,
+    read_entries,
+    with_references,
+)
+from twinshot.challenge.measuring import METRICS, Measures, Metric, MetricSet, read_ma_scores
+from twinshot.challenge.pairs import Scope, ScoredPair, TargetSet
+from twinshot.challenge.results import CopyFinder, Results
+from twinshot.challenge.scoring import ImageScore, Scorer, means
+from twinshot.challenge.study.opinions import Opinion, Opinions, read_opinions
 from twinshot.challenge.submission import RejectedError
-from twinshot.challenge.targets import Scope, Target, TargetSet, read_targets
-from twinshot.core.errors import TwinshotError
+from twinshot.challenge.targets import check_files, read_targets
+from twinshot.core.dataframes import dataframe
+from twinshot.core.errors import TwinshotError, some_of
+from twinshot.core.files import natural_key
 from twinshot.core.progress import Runner
 from twinshot.core.ssim_presets import PSNR_CAP_DB
+from twinshot.core.transfer import Encoding
 
+if TYPE_CHECKING:
+    import pandas
+
+FORMAT = 2
 _STUDY_COLUMNS = {"rating": Metric("MOS", 2, 1), "choice": Metric("Bradley–Terry", 2, 1)}
+_STATED = ("runtime_s", "training_time", "device", "ensemble", "extra_data")
 
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """The entries of a challenge with their places, and the tests behind the places."""
+
     title: str
     rule: str
     """In words."""
     deciding: str
-    """The measure on which ties are judged."""
+    """The measure on which places are tested."""
     rows: list[Row]
     """The ranked in order, then the unranked, then the references."""
     rejected: dict[str, list[str]]
@@ -40,13 +64,48 @@ class Leaderboard:
     ssim_preset: str
     border: int
     masks: list[str]
+    bits: int
+    encoding: Encoding
+    """The pictures were compared in this depth and encoding."""
     pictures: int
     scenes: int
     simulated: bool
     study: Opinions | None
     agreement: list[Agreement]
     remarks: list[str]
-    format: int = 1
+    private_remarks: list[str]
+    """For the organiser. They may name private files, so no written file holds them."""
+    format: int = FORMAT
+
+    def table(self) -> list[dict[str, object]]:
+        """The rows of leaderboard.csv."""
+        return [self._cells(row) for row in self.rows]
+
+    def to_dataframe(self) -> pandas.DataFrame:
+        """A row for each entry, with the columns of leaderboard.csv."""
+        return dataframe(self.table())
+
+    def _cells(self, row: Row) -> dict[str, object]:
+        cells: dict[str, object] = {"place": row.place, "name": row.name, "kind": row.kind}
+        cells |= zip(("best_place", "worst_place"), row.places or (None, None), strict=True)
+        for name in self.columns:
+            value = row.values.get(name)
+            cells |= {name: value and round(value, 6), f"{name}_rank": row.ranks.get(name)}
+        cells |= {fact: getattr(row, fact) for fact in _STATED}
+        cells |= {"tied_with": "; ".join(row.tied_with), "flags": "; ".join(row.flags)}
+        cells |= {"ssim_preset": self.ssim_preset, "simulated": self.simulated, "note": row.note}
+        return cells | {"bits": self.bits, "encoding": self.encoding}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a leaderboard was made from."""
+
+    known: TargetSet
+    pairs: Sequence[ScoredPair]
+    entries: dict[str, Entry]
+    images: dict[str, list[ImageScore]]
+    """Both by the name of the row."""
 
 
 def make_leaderboard(
@@ -60,70 +119,93 @@ def make_leaderboard(
     unranked: Sequence[str],
     study: Path | None,
     restore: Restore | None,
-) -> Leaderboard:
+) -> tuple[Leaderboard, Scored]:
+    """Score and rank the entries. One that cannot be scored is listed with its problems."""
     rule = parse_rule(rank_by, with_study=study is not None)
     opinions = read_opinions(study) if study else None
     known, entries = read_targets(where, scope), read_entries(submissions, unranked)
-    targets = common_targets(entries, known)
+    pairs = common_pairs(entries, known)
+    check_files(known, pairs, runner, inputs=True)
     measures = replace(
         measures, metrics=[*measures.metrics, *(name for step in rule for name in step if name != STUDY)]
     )
-    meter = Meter(measures, known, runner, with_pi=any(entry.ma for entry in entries))
+    bits, encoding = _usual_form(entries, known, pairs)
+    metrics = MetricSet(measures, known, pairs, encoding, runner, with_pi=any(entry.ma for entry in entries))
+    scorer = Scorer(known, pairs, metrics, measures.bits or bits, CopyFinder(known, inputs=True), runner)
 
+    everyone = {entry.name: entry for entry in with_references(entries, known, pairs, restore)}
+    scenes = scene_names(pairs)
     rows, images, rejected, remarks = [], {}, {}, []
-    for entry in with_references(entries, known, targets, restore):
+    for name, entry in everyone.items():
         try:
-            row, images[entry.name], said = _score(entry, known, targets, meter, runner)
+            row, images[name], said = _score(entry, scorer, scenes)
         except RejectedError as error:
-            rejected[entry.name] = error.problems
+            rejected[name] = error.problems
         else:
             rows.append(row)
-            remarks += [f"{entry.name}: {remark}" for remark in said]
+            remarks += [f"{name}: {remark}" for remark in said]
     if all(entry.name in rejected for entry in entries):
         raise RejectedError(submissions, [f"{name}: {problem}" for name, own in rejected.items() for problem in own])
     _flag_copies(rows, images)
 
-    columns = {name: METRICS[name] for name in meter.metrics}
+    columns = {name: METRICS[name] for name in metrics.metrics}
     if opinions:
         columns[STUDY] = _STUDY_COLUMNS[opinions.mode]
-        _add_opinions(rows, images, opinions, study)
+        opinions = _add_opinions(rows, Scored(known, pairs, everyone, images), opinions, study)
         remarks += opinions.remarks
     rows, comparisons = rank(rows, rule, columns)
-    scenes = len({target.scene for target in targets})
-    if scenes < 2:
-        remarks.append("With one scene no difference can be tested, so all places are tied.")
-    name = known.release.description.get("name") if known.release else where.resolve().stem
-    parts = dict.fromkeys(filter(None, (part for target in targets for part in (target.split, target.track))))
-    return Leaderboard(
-        ", ".join([str(name), *parts]),
+    name = known.release.name if known.release else where.resolve().stem
+    parts = dict.fromkeys(filter(None, (part for pair in pairs for part in (pair.split, pair.track))))
+    ignored = other_files(submissions)
+    board = Leaderboard(
+        ", ".join([name, *parts]),
         describe_rule(rule, columns),
         deciding_measure(rule),
         rows,
         rejected,
         comparisons,
         columns,
-        meter.definitions,
+        metrics.definitions,
         measures.ssim,
         measures.border,
-        meter.mask_names,
-        len(targets),
-        scenes,
+        metrics.mask_names,
+        max(image.bits for own in images.values() for image in own),
+        encoding,
+        len(pairs),
+        len(set(scenes.values())),
         known.simulated,
         opinions,
         agreements(rows, columns) if opinions else [],
-        remarks,
+        known.remarks + remarks,
+        [f"Not taken for submissions: {some_of(ignored, 10)}."] if ignored else [],
     )
+    return board, Scored(known, pairs, everyone, images)
 
 
-def _score(
-    entry: Entry, known: TargetSet, targets: Sequence[Target], meter: Meter, runner: Runner
-) -> tuple[Row, list[ImageScore], list[str]]:
-    ma_scores = read_ma_scores(entry.ma, targets) if entry.ma else {}
-    with entry.opened(known, targets) as (results, readme):
-        images, remarks = score_results(results, targets, meter, ma_scores, runner, digests=True)
+def scene_names(pairs: Sequence[ScoredPair]) -> dict[str, str]:
+    """By id, the public name of each pair's scene. A held-out scene is called by the number of its first pair."""
+    numbers: dict[str, str] = {}
+    for pair in sorted((pair for pair in pairs if pair.number), key=lambda pair: natural_key(pair.number)):
+        numbers.setdefault(pair.scene, pair.number)
+    return {pair.id: numbers.get(pair.scene, pair.scene) for pair in pairs}
+
+
+def _usual_form(entries: Sequence[Entry], known: TargetSet, pairs: Sequence[ScoredPair]) -> tuple[int | None, Encoding]:
+    """The depth and encoding that most entries came in, which are the export's. All entries are compared in these."""
+    forms = Counter[tuple[int | None, Encoding]]({(None, known.scope.encoding or known.encoding): 0})
+    for entry in entries if known.is_published or known.encoding == "linear" else ():
+        with suppress(RejectedError), entry.opened(known, pairs) as (results, _):
+            forms[results.bits, results.encoding] += not results.problems
+    return forms.most_common(1)[0][0]
+
+
+def _score(entry: Entry, scorer: Scorer, scenes: Mapping[str, str]) -> tuple[Row, list[ImageScore], list[str]]:
+    ma_scores = read_ma_scores(entry.ma, scorer.pairs) if entry.ma else {}
+    with entry.opened(scorer.known, scorer.pairs) as (results, readme):
+        images, remarks = scorer.score(results, ma_scores, digests=True)
     values = means(images)
     by_scene = {
-        metric: _by_scene((image.scene, image.values[metric] or 0) for image in images)
+        metric: _by_scene((scenes[image.id], image.values[metric] or 0) for image in images)
         for metric, mean in values.items()
         if mean is not None
     }
@@ -152,14 +234,15 @@ def _by_scene(values: Iterable[tuple[str, float]]) -> dict[str, float]:
 
 
 def _flag_copies(rows: Sequence[Row], images: Mapping[str, list[ImageScore]]) -> None:
-    """By pixels, so that renaming or saving them anew hides nothing."""
-    pictures = {name: {(image.id, image.digest) for image in own} for name, own in images.items()}
+    """By pixels, so that renaming them, or saving them anew in any depth, hides nothing."""
+    pictures = {name: {(image.id, image.rounded_digest) for image in own} for name, own in images.items()}
     for row in rows:
         if row.kind == "reference":
             continue
-        own = pictures[row.name]
-        shared = {name: len(own & theirs) for name, theirs in pictures.items() if name != row.name}
-        shared["the targets"] = sum(image.values["psnr"] == PSNR_CAP_DB for image in images[row.name])
+        own = images[row.name]
+        shared = {name: len(pictures[row.name] & theirs) for name, theirs in pictures.items() if name != row.name}
+        shared[UNPROCESSED] = max(shared.get(UNPROCESSED, 0), sum(image.copy_of == "input" for image in own))
+        shared["the targets"] = sum(image.copy_of == "target" or image.values["psnr"] == PSNR_CAP_DB for image in own)
         row.flags += [
             f"identical to {name}" + (f" in {count} of {len(own)} pictures" if count < len(own) else "")
             for name, count in shared.items()
@@ -167,25 +250,43 @@ def _flag_copies(rows: Sequence[Row], images: Mapping[str, list[ImageScore]]) ->
         ]
 
 
-def _add_opinions(
-    rows: Sequence[Row], images: Mapping[str, list[ImageScore]], opinions: Opinions, study: Path | None
-) -> None:
-    scores = {opinion.name: opinion for opinion in opinions.scores}
-    if not scores.keys() & images.keys():
+def _add_opinions(rows: Sequence[Row], scored: Scored, opinions: Opinions, study: Path | None) -> Opinions:
+    """Gives each row the score of the pictures that it has, whatever they were called in the study.
+
+    Returns the opinions under the rows' names and the pairs' public names.
+    """
+    names, scenes = {pair.id: pair.public_name for pair in scored.pairs}, scene_names(scored.pairs)
+    found = {row.name: _opinion_of(row, scored, opinions.scores, study) for row in rows}
+    if not any(found[row.name] for row in rows):
         raise TwinshotError(f"{study} has votes on none of these entries. Give the study of this challenge.")
+    scores = []
     for row in rows:
         row.values[STUDY] = None
-        if opinion := scores.get(row.name):
-            own = {image.id: image for image in images[row.name]}
-            # A baseline's last bits may differ between computers, and its weights are the release's own.
-            is_same = all(
-                name in own and (own[name].digest == digest or row.kind == "reference")
-                for name, digest in opinion.digests.items()
+        if opinion := found[row.name]:
+            row.values[STUDY], row.by_viewer = opinion.score, opinion.by_viewer
+            row.by_scene[STUDY] = _by_scene((scenes[name], value) for name, value in opinion.by_picture.items())
+            by_picture, digests = (
+                {names[name]: value for name, value in part.items()} for part in (opinion.by_picture, opinion.digests)
             )
-            if not is_same:
-                raise TwinshotError(
-                    f"The viewers of {study} saw other pictures of {row.name} than those being scored. "
-                    "Give the submission and split that they saw, or run a new study."
-                )
-            row.values[STUDY] = opinion.score
-            row.by_scene[STUDY] = _by_scene((own[name].scene, value) for name, value in opinion.by_picture.items())
+            scores.append(replace(opinion, name=row.name, by_picture=by_picture, digests=digests))
+    remarks = list(opinions.remarks)
+    if unseen := [name for name, opinion in found.items() if not opinion]:
+        remarks.append(f"The study has no score for {', '.join(unseen)}.")
+    if absent := [opinion.name for opinion in opinions.scores if opinion not in found.values()]:
+        remarks.append(f"The study also showed {', '.join(absent)}, whose pictures no scored entry has.")
+    return replace(opinions, scores=sorted(scores, key=lambda opinion: -opinion.score), remarks=remarks)
+
+
+def _opinion_of(row: Row, scored: Scored, opinions: Sequence[Opinion], study: Path | None) -> Opinion | None:
+    digests = {image.id: image.digest for image in scored.images[row.name]}
+    named = [opinion for opinion in opinions if opinion.name == row.name]
+    # A baseline's last bits may differ between computers, and its weights are the release's own.
+    if named and isinstance(scored.entries[row.name].origin, Results) and named[0].digests.keys() <= digests.keys():
+        return named[0]
+    same = next((opinion for opinion in (*named, *opinions) if opinion.digests.items() <= digests.items()), None)
+    if named and not same:
+        raise TwinshotError(
+            f"The viewers of {study} saw other pictures of {row.name} than those being scored. "
+            "Give the submission and split that they saw, or run a new study."
+        )
+    return same

@@ -1,6 +1,6 @@
 """The bundle: settings, pages, the scoring program, and the reference data of each phase and track."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import date
 from importlib.resources import files
@@ -26,6 +26,10 @@ _PHASE_NAMES: dict[Split, str] = {"val": "Validation", "test": "Test"}
 # Far off, so that nothing opens before the organiser has chosen when.
 _UNSCHEDULED = date(2099, 1, 1), date(2099, 2, 1), date(2099, 3, 1)
 _NOTICE = "ORGANISERS-ONLY.md"
+_TIME_LIMIT_S = 600
+"""The most that Codabench's public workers give one run."""
+_SECONDS_PER_MEGAPIXEL = 1.5
+"""For the scorer, with room for a slow worker."""
 
 
 def plan_bundle(release: Release, options: ExportOptions) -> ExportPlan:
@@ -51,6 +55,7 @@ def plan_bundle(release: Release, options: ExportOptions) -> ExportPlan:
 
 
 def write_bundle(packer: Packer) -> list[Placement]:
+    """Write the bundle. Each split and track is a task."""
     plan, pairs = packer.plan, []
     is_masked = plan.release.recipe.chart.handling == "unscored"
     tasks, tasks_of = [], defaultdict(list)
@@ -73,6 +78,7 @@ def write_bundle(packer: Packer) -> list[Placement]:
         packer.remarks.append(
             "Each track is a task, and Codabench scores a submission on all. For one alone, give --track."
         )
+    packer.remarks += _remarks(packer)
     packer.write("competition.yaml", yaml.safe_dump(_competition(plan, tasks, tasks_of), sort_keys=False))
     for page, name in {
         "notice": _NOTICE,
@@ -85,8 +91,12 @@ def write_bundle(packer: Packer) -> list[Placement]:
                 "pages.md.jinja",
                 "twinshot.challenge.codabench",
                 "twinshot.dataset.exports",
+                "twinshot.dataset.release",
                 page=page,
                 is_masked=is_masked,
+                is_redacted=any("redaction_mask" in pair.files for pair in plan.pairs),
+                counts=Counter(pair.source for pair in plan.pairs),
+                packer=packer,
                 **values,
             ),
         )
@@ -103,15 +113,35 @@ def write_bundle(packer: Packer) -> list[Placement]:
     return pairs
 
 
+def _remarks(packer: Packer) -> list[str]:
+    remarks = []
+    largest = max(sum(pair.size[0] * pair.size[1] for pair in own) for own in packer.plan.groups().values()) / 1e6
+    if largest * _SECONDS_PER_MEGAPIXEL > _TIME_LIMIT_S:
+        remarks.append(
+            f"A task has {largest:,.0f} megapixels, and may take longer than the {_TIME_LIMIT_S} s that Codabench "
+            "allows. Use a compute worker of your own, and raise execution_time_limit in competition.yaml."
+        )
+    if packer.plan.release.recipe.image.bits == 16 or packer.plan.release.encoding == "linear":
+        remarks.append(
+            f"It scores {packer.bits}-bit {'sRGB' if packer.encoding == 'srgb' else 'linear'} values. "
+            "Give it the --bits and --encoding of the export that entrants get."
+        )
+    return remarks
+
+
 def _write_reference(packer: Packer, folder: str, shared: list[SharedPair], is_masked: bool) -> None:
-    masks = {pair.key: pair.files["chart_mask"] for pair in shared if is_masked and "chart_mask" in pair.files}
+    kinds = ("redaction_mask", "chart_mask") if is_masked else ("redaction_mask",)
+    masks = {
+        pair.key: {f"masks/{pair.key}-{kind}.png": pair.files[kind] for kind in kinds if kind in pair.files}
+        for pair in shared
+    }
     packer.copy_pictures({f"{folder}/{pair.key}.png": pair.files["target"] for pair in shared})
-    packer.copy({f"{folder}/masks/{key}.png": mask for key, mask in masks.items()})
+    packer.copy({f"{folder}/{name}": mask for own in masks.values() for name, mask in own.items()})
     targets = [
         {
             "name": pair.key,
             "file": f"{pair.key}.png",
-            "mask": f"masks/{pair.key}.png" if pair.key in masks else None,
+            "masks": list(masks[pair.key]),
             "size": list(pair.size),
         }
         for pair in shared
@@ -143,7 +173,7 @@ def _competition(plan: ExportPlan, tasks: list[dict[str, Any]], tasks_of: dict[S
             "description": f"Results for the {_PHASE_NAMES[split].lower()} inputs",
             "start": f"{spans[split][0]} 00:00:00",
             "end": f"{date.fromordinal(spans[split][1].toordinal() - 1)} 23:59:59",
-            "execution_time_limit": 1800,
+            "execution_time_limit": _TIME_LIMIT_S,
             # Every score that an entrant sees tells something of the targets.
             "max_submissions_per_day": 10 if split == "val" else 3,
             "max_submissions": 200 if split == "val" else 3,

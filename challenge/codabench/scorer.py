@@ -23,6 +23,7 @@ _UNKNOWN = -1  # A leaderboard's cell must be a number.
 
 
 def main(given: Path, out: Path) -> None:
+    """Score `given`/res against `given`/ref into `out`/scores.json, or exit with the submission's problems."""
     reference = json.loads((given / "ref" / REFERENCE).read_bytes())
     folder, targets = given / "res", reference["targets"]
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
@@ -40,9 +41,9 @@ def main(given: Path, out: Path) -> None:
                 f"{result if isinstance(result, str) else target['name']}: {str(error).replace(str(folder), '')}"
             )
         if not problems:
-            keep = (
-                _read(given / "ref" / target["mask"])[..., 0] == 0 if target["mask"] else np.ones(clean.shape[:2], bool)
-            )
+            keep = np.ones(clean.shape[:2], bool)
+            for mask in target["masks"]:
+                keep &= _read(given / "ref" / mask)[..., 0] == 0
             preset = SSIM_PRESETS[reference["ssim"]]
             scores.append((_psnr(pixels, clean, keep), _ssim(pixels, clean, keep, preset), clean.size / 3e6))
     if problems:

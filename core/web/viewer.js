@@ -35,10 +35,11 @@ class Viewer {
   columns = 1;
 
   /* Options: `mode`; `modes`, those on offer; `toolbar`; `brightness`, whether it may be changed; `keys`, the element
-   * that takes the keys (give `document` for the whole page); `grid`, false to keep to one row or one column. */
+   * that takes the keys (give `document` for the whole page); `alone`, the index of a picture that gets the first row to
+   * itself if the rows cannot all be full. */
   constructor(element, options = {}) {
     const modes = options.modes ?? Object.keys(Viewer.MODES);
-    this.#options = { modes, mode: modes[0], toolbar: true, brightness: true, keys: element, grid: true, ...options };
+    this.#options = { modes, mode: modes[0], toolbar: true, brightness: true, keys: element, ...options };
     this.element = element;
     this.#mode = this.#options.mode;
     this.#stage = Viewer.#make("div", { className: "viewer-stage" });
@@ -239,7 +240,6 @@ class Viewer {
     const count = this.#panes.length, gap = Viewer.#GAP_PX;
     let best = { area: -1 };
     for (let columns = count; columns >= 1; columns--) {
-      if (!this.#options.grid && columns !== count && columns !== 1) continue;
       const rows = Math.ceil(count / columns);
       const width = Math.max((this.#stage.clientWidth + gap) / columns - gap, 1);
       const height = Math.max((this.#stage.clientHeight + gap) / rows - gap - Viewer.#CAPTION_PX, 1);
@@ -249,6 +249,8 @@ class Viewer {
     }
     this.columns = best.columns;
     this.#stage.style.gridTemplateColumns = `repeat(${best.columns}, auto)`;
+    const isAlone = count % best.columns === 1;
+    this.#panes[this.#options.alone]?.element.classList.toggle("alone", isAlone);
     return best;
   }
 

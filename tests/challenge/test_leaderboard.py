@@ -61,7 +61,8 @@ def test_rules(rule, order, places):
     ]
     ranked, _ = rank(rows, parse_rule(rule, with_study=False), {name: METRICS[name] for name in ("psnr", "lpips")})
     assert ("".join(row.name for row in ranked), [row.place for row in ranked]) == (order, places)
-    assert {row.places for row in ranked} == {(1, 4)}
+    assert {(row.places, *row.tied_with) for row in ranked} == {(None,)}
+    assert all(row.note.endswith("of 1 scene; too few to test") for row in ranked)
 
 
 @pytest.mark.parametrize(
@@ -134,9 +135,9 @@ def test_the_page_keeps_text_as_text(out, page):
     assert page.locator("img, i, b").count() == 0
     assert page.locator(".differences").first.locator(".tag").all_inner_texts() == [
         "tied",
-        "differs",
+        "better",
         "tied",
-        "differs",
+        "better",
     ]
 
 

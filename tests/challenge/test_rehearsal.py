@@ -22,7 +22,6 @@ from twinshot.challenge.codabench import scorer
 from twinshot.core.images import read_image
 from twinshot.core.png import write_png
 from twinshot.core.ssim_presets import SSIM_PRESETS
-from twinshot.dataset.release.writer import seal
 
 from support import snapshot
 
@@ -172,9 +171,8 @@ def test_the_scorer_agrees_in_16_bits_on_each_track_and_preset(panels, tmp_path,
 
 
 def test_both_scorers_leave_out_a_chart_that_the_release_does_not_score(haze, entries, tmp_path):
-    release = shutil.copytree(haze, tmp_path / "release")
-    (release / "SHA256SUMS").unlink()
-    seal(release, json.loads((release / "release.json").read_text().replace('"mask"', '"unscored"')), {})
+    recipe = twinshot.load_recipe(changes={"chart.handling": "unscored"})
+    twinshot.build(haze.parent / "pairs.csv", release := tmp_path / "release", recipe=recipe, baseline=False)
     twinshot.export(release, bundle := tmp_path / "bundle", format="codabench", phase="final")
     found = in_process(bundle, settings_of(bundle)["tasks"][1], entries / "beta-net.zip", tmp_path / "app")
     own = twinshot.score(entries / "beta-net.zip", release).mean

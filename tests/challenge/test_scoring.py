@@ -107,12 +107,13 @@ def test_one_message_lists_every_problem_and_there_is_no_score(haze, answers, pa
         "2001.png: it is 320×223, and its target is 320×224",
         "2002.png: it is damaged",
         "a/2003.png and b/2003.png each answer it",
-        "(exported as 2004): its result is missing",
+        "\n  2004: its result is missing",
         "9.png: no target",
         "../up.txt: it is a link, or points outside",
         "/top.png: it is a link",
     ):
         assert part in result.stderr
+    assert "secret" not in result.stderr
     assert [path.name for path in tmp_path.rglob("*")] == ["in", "a.zip"]
 
 
@@ -150,7 +151,7 @@ def test_results_in_the_wrong_order_are_pointed_out(haze, answers, pack, tmp_pat
     good = answers(0.6)
     swapped = good | {"2002.png": good["2003.png"], "2003.png": good["2002.png"]}
     (remark,) = twinshot.score(pack(tmp_path / "a.zip", swapped), haze).remarks
-    assert "2002.png like secret-t3, 2003.png like secret-t2" in remark
+    assert "2002.png like 2003, 2003.png like 2002" in remark
 
 
 def test_tracks_are_scored_as_they_were_exported(panels, pack, tmp_path):

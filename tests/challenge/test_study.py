@@ -54,21 +54,27 @@ def test_rating_is_blind_stored_at_once_and_resumed(haze, entries, tmp_path, pag
         page.get_by_role("button", name="Good").click()
         at_trial(page, "2 of 6 (practice)")
         assert stored(out, "SELECT vote FROM trials WHERE vote") == [(4,)]
-        page.locator("figure div").first.click()
-        assert page.locator("img").last.evaluate("image => getComputedStyle(image).transform") != "none"
-        seen = b"".join(f"{each.url} {each.all_headers()}".encode() + each.body() for each in responses if each.ok)
+        width = page.locator("img").last.bounding_box()["width"]
+        page.locator(".viewer-window").first.click()
+        assert page.locator("img").last.bounding_box()["width"] == pytest.approx(2 * width, abs=1)
+        seen = b"".join(
+            f"{each.url} {each.all_headers()}".encode() + each.body()
+            for each in responses
+            if each.ok and each.url.startswith("http")
+        )
         assert not [
             word for word in (b"-net", b"secret", b"Unprocessed", b"2001.", b"etag", b"filename") if word in seen
         ]
         page.reload()
         at_trial(page, "2 of 6 (practice)")
     page.keyboard.press("5")
-    expect(page.get_by_role("alert")).to_contain_text("not saved")
+    expect(page.get_by_role("alert")).to_contain_text("not confirmed")
+    page.get_by_role("button", name="Pause").click()
 
     with twinshot.study(entries, haze, out, **options) as address:
-        sign_in(page, address, " zoë  <B>")
-        expect(page.locator("#so-far")).to_contain_text("<B> has answered 1 of 6")
-        page.get_by_role("button", name="Go on").click()
+        page.goto(address)
+        page.get_by_role("button", name="I am Zoë <b>").click()
+        expect(page.locator("#trial .saved")).to_have_text("Answer 1 is saved: Good.")
         for position, key in enumerate("12345", 2):
             at_trial(page, f"{position} of 6" + " (practice)" * (position < 4))
             page.keyboard.press(key)
@@ -119,7 +125,8 @@ def test_requests_that_change_nothing(prepared):
         client.post(f"{viewer}/{at}", json={"vote": vote}).json["done"] for at, vote in ((1, 1), (0, 2), (0, 3))
     ] == [0, 1, 1]
     assert stored(store.folder, "SELECT position, vote FROM trials WHERE vote") == [(0, 2)]
-    for path in ("/viewers/x", f"{viewer}/0/second", f"{viewer}/99/first", "/votes.sqlite", "/study.py"):
+    assert client.post("/viewers/x", json={}).status_code == 404
+    for path in (f"{viewer}/0/second", f"{viewer}/99/first", "/votes.sqlite", "/study.py"):
         assert client.get(path).status_code == 404
 
 
@@ -128,16 +135,16 @@ def test_votes_never_pass_to_other_pictures(prepared, haze, entries, answers, pa
     vote_all(store, "a", lambda first, second: 3)
     changed = shutil.copytree(entries, tmp_path / "changed")
     pack(changed / "beta-net.zip", answers(0.2))
-    before = {path: path.read_bytes() for path in store.folder.rglob("*.*")}
+    before = {path: path.read_bytes() for path in store.folder.rglob("*.*") if path.is_file()}
     assert "other entries or pictures" in cli("study", changed, haze, store.folder, "--no-baseline", status=1).stderr
     assert "--mode rating" in cli("study", entries, haze, store.folder, "--mode", "choice", status=1).stderr
-    assert "is not a study" in cli("study", entries, haze, changed, status=1).stderr
+    assert "did not write" in cli("study", entries, haze, changed, status=1).stderr
     assert (
         "other pictures of beta-net"
         in cli("leaderboard", changed, haze, tmp_path / "board", "--study", store.folder, status=1).stderr
     )
-    assert before == {path: path.read_bytes() for path in store.folder.rglob("*.*")}
-    stored(store.folder, "PRAGMA user_version = 2")
+    assert before == {path: path.read_bytes() for path in store.folder.rglob("*.*") if path.is_file()}
+    stored(store.folder, "PRAGMA user_version = 3")
     assert "Upgrade twinshot" in cli("opinions", store.folder, status=1).stderr
     (store.folder / "votes.sqlite").write_text("damaged" * 100)
     assert "restore the file" in cli("opinions", store.folder, status=1).stderr

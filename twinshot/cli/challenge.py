@@ -29,16 +29,31 @@ _baseline_option = click.option(
 
 
 def bits_option(meaning: str) -> Callable[[Command], Command]:
+    """--bits, 8 or 16, with `meaning` as its help."""
     return click.option("--bits", type=click.Choice([8, 16]), help=meaning)
 
 
 def _scope_options(command: Command) -> Command:
-    split = click.option(
-        "--split", type=click.Choice(["train", "val", "test"]), help="[default: the one that the results name]"
+    options = (
+        click.option(
+            "--split", type=click.Choice(["train", "val", "test"]), help="[default: the one that the results name]"
+        ),
+        click.option("--track", metavar="NAME", help="[default: those that the results name]"),
+        click.option("--all-inputs", is_flag=True, help="The export was made with --all-inputs."),
+        click.option("--input", metavar="PATTERN", help="The inputs in a folder of pairs, such as 'lq/{id}_*.png'."),
+        click.option("--target", metavar="PATTERN", help="The targets in a folder of pairs, such as 'gt/{id}.png'."),
+        click.option(
+            "--encoding",
+            type=click.Choice(["srgb", "linear"]),
+            help="Of the results, and of targets that declare none. [default: the export's, or srgb]",
+        ),
+        click.option(
+            "--source-bits", type=click.IntRange(8, 16), metavar="N", help="The bits that 16-bit files use, such as 12."
+        ),
     )
-    track = click.option("--track", metavar="NAME", help="[default: those that the results name]")
-    inputs = click.option("--all-inputs", is_flag=True, help="The export was made with --all-inputs.")
-    return split(track(inputs(command)))
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def _measure_options(command: Command) -> Command:
@@ -60,7 +75,7 @@ def _measure_options(command: Command) -> Command:
         metavar="KIND_OR_DIR",
         help="Leave out a release's chart or motion masks, or what is white in a folder of masks; or none.",
     )
-    @bits_option("Compare in this depth. [default: the deeper picture's]")
+    @bits_option("Compare in this depth. [default: the export's, or the deeper picture's]")
     @click.option(
         "--lpips-net", type=click.Choice(["alex", "vgg"]), default="alex", show_default=True, help="LPIPS's backbone."
     )
@@ -113,7 +128,8 @@ def score(results: Path, targets: Path, as_json: bool, **options: Any) -> None:
         ]
     )
     splits = f" of {' and '.join(scores.splits)}" if scores.splits else ""
-    say(f"{counted(len(scores.images), 'picture')}{splits}{', simulated' if scores.simulated else ''}.")
+    simulated = ", simulated" if scores.simulated else ""
+    say(f"{counted(len(scores.images), 'picture')}{splits}{simulated}, {_compared_as(scores.bits, scores.encoding)}.")
     for name, definition in scores.metrics.items():
         say(f"{METRICS[name].title}, {definition}.")
     if left_out := [
@@ -142,18 +158,27 @@ def score(results: Path, targets: Path, as_json: bool, **options: Any) -> None:
 )
 @click.option("--unranked", multiple=True, metavar="NAME", help="Show this entry without a place. May be repeated.")
 @click.option("--study", type=PATH, metavar="DIR", help="Add the scores of this viewer study.")
+@click.option(
+    "--pictures",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Show the entries' pictures for so many pairs. [default: all, up to about 400 MB]",
+)
+@click.option("--with-targets", is_flag=True, help="Show the hidden targets among the pictures. Do not publish these.")
 @_baseline_option
 @_measure_options
 @_scope_options
 @workers_option
 @json_option
 def leaderboard(submissions: Path, targets: Path, out: Path, as_json: bool, **options: Any) -> None:
-    """Rank submissions, and write the table to OUT as HTML, CSV and LaTeX.
+    """Rank submissions, and write the table to OUT as HTML, CSV and LaTeX, with a page of pictures.
 
     SUBMISSIONS is a folder with a zip file or subfolder for each entry, or a CSV table of them. The exit status is 1
     if an entry could not be scored.
     """
     from twinshot.challenge.board.pages import PAGE
+    from twinshot.challenge.board.ranking import method_for
+    from twinshot.challenge.board.significance import METHODS
     from twinshot.challenge.matching import describe_problems
 
     with shown_progress() as progress:
@@ -163,24 +188,29 @@ def leaderboard(submissions: Path, targets: Path, out: Path, as_json: bool, **op
     else:
         lines = [["", "Place", "Could be", *(column.title for column in board.columns.values())]]
         for row in board.rows:
-            places = "–".join(map(str, dict.fromkeys(row.places or ())))
             lines.append(
                 [
                     row.name,
                     str(row.place or ""),
-                    places,
+                    row.could_be,
                     *(_figure(row.values[name], column.digits) for name, column in board.columns.items()),
                 ]
             )
         _say_table(lines)
         say(
             f"{board.title}{' (simulated)' if board.simulated else ''}, ranked by {board.rule}. "
-            f"SSIM is {board.ssim_preset}."
+            f"SSIM is {board.ssim_preset}; {_compared_as(board.bits, board.encoding)}. "
+            f"Places are tested by {METHODS[method_for(board.deciding)]}."
         )
+        for row in board.rows:
+            if row.note:
+                say(f"{row.name} {row.note}.")
         for remark in (*(f"{row.name} is {flag}." for row in board.rows for flag in row.flags), *board.remarks):
             say(remark)
         for name, problems in board.rejected.items():
             say(describe_problems(name, problems))
+        for remark in board.private_remarks:
+            say(remark)
         say(f"Leaderboard: {out / PAGE}")
     raise SystemExit(int(bool(board.rejected)))
 
@@ -213,13 +243,15 @@ def leaderboard(submissions: Path, targets: Path, out: Path, as_json: bool, **op
 def study(submissions: Path, targets: Path, out: Path, **options: Any) -> None:
     """Serve a blind viewer study of the submissions, until Ctrl-C.
 
-    Each vote is stored in OUT at once. Run again on the same OUT, it goes on.
+    Each vote is stored in OUT at once. Run again on the same OUT, the study continues at the same address.
     """
     with ExitStack() as held:
         with shown_progress() as progress:
             address = held.enter_context(twinshot.study(submissions, targets, out, progress=progress, **options))
         with suppress(KeyboardInterrupt):
-            say(f"Viewers open {address}\nStop with Ctrl-C.")
+            say(f"Viewers open {address}\nYou follow their progress at {address.organiser}")
+            for line in (*address.remarks, "Stop with Ctrl-C."):
+                say(line)
             while True:
                 time.sleep(0.2)  # A signal that comes just before a sleep, or to another thread, waits for its end.
     say(f"The votes are in {out}. `twinshot opinions` gives their scores.")
@@ -241,14 +273,18 @@ def opinions(folder: Path, as_json: bool) -> None:
     _say_table(lines)
     say(
         f"From {counted(found.viewers, 'viewer')}{', on simulated data' if found.simulated else ''}. "
-        f"Screening rejected {len(found.rejected)}."
+        f"Screening rejected {len(found.rejected)}, and {len(found.unfinished)} answered less than half."
     )
     for remark in found.remarks:
         say(remark)
 
 
+def _compared_as(bits: int, encoding: str) -> str:
+    return f"compared as {bits}-bit {'sRGB' if encoding == 'srgb' else 'linear values'}"
+
+
 def _figure(value: float | None, digits: int) -> str:
-    return "–" if value is None else f"{value:.{digits}f}"
+    return "–" if value is None else f"{value:z.{digits}f}"
 
 
 def _say_table(rows: Sequence[Sequence[str]]) -> None:
