@@ -35,7 +35,7 @@ def altered(pixels, rng):
     )
 
 
-def scenes(pictures, candidates=None):
+def scenes(pictures, candidates=()):
     features = list(parallel_map(lambda pixels: describe(shrink(pixels, 480)), pictures))
     return join(
         range(len(pictures)),

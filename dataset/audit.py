@@ -20,6 +20,7 @@ from twinshot.dataset.processing.pair import ProcessedPair
 from twinshot.dataset.scenes.images import Matches, SceneImage, compare_images
 from twinshot.dataset.scenes.leaks import check_scenes
 from twinshot.dataset.scenes.scenes import Scene, group_scenes
+from twinshot.dataset.scenes.similar import Embeddings, embed_images, note_similar
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +38,23 @@ class Audit:
     """Without the dropped pairs."""
     findings: Findings
     passes: dict[str, RigPass]
+    embeddings: Embeddings | None = None
+    """Of the targets, if `similar` notes were asked for."""
 
     @property
     def table(self) -> PairTable:
         """The source's pairs, as the decisions have left them."""
         return self.curation.table
+
+    def with_similar(self, pairs: Sequence[Pair]) -> "Audit":
+        """With the `similar` notes, if they were asked for. `pairs` have the splits that count."""
+        if self.embeddings is None:
+            return self
+        splits = {pair.id: pair.split for pair in pairs}
+        targets = {name: each.target_sha256 for name, each in self.pairs.items()}
+        notes = note_similar(self.scenes, splits, targets, self.embeddings, self.matches, self.curation.scenes)
+        ruled = (self.curation.rule(_with_files(note, self.pairs, self.table)) for note in notes)
+        return replace(self, findings=worst_first([*self.findings, *ruled]))
 
     def as_released(self) -> "Audit":
         """With the leaks marked as mended, since a release has none."""
@@ -82,10 +95,12 @@ def audit_source(
     cache: PairCache,
     runner: Runner,
     others: Callable[[Sequence[SceneImage]], Sequence[SceneImage]],
+    encoder: Path | None = None,
 ) -> Audit:
     """Process each pair, group the scenes and gather the findings.
 
-    `others` is given the source's own targets, and returns those from elsewhere to compare them with.
+    `others` is given the source's own targets, and returns those from elsewhere to compare them with. With the
+    weights of an `encoder`, targets that look alike are compared too, and the audit is ready for `with_similar`.
     """
     table = curation.table
     pairs = cache.process(table.pairs, curation.edits, runner)
@@ -94,7 +109,9 @@ def audit_source(
         if each.is_readable:  # A target with several inputs is compared once.
             images.setdefault(each.target_sha256, SceneImage(each.pair.id, each.target_sha256, each.folder))
     other_images = others(own := list(images.values()))
-    matches = compare_images(own, other_images, recipe, runner, cache.folder / "scenes.json")
+    embeddings = embed_images([*own, *other_images], encoder, runner) if encoder else None
+    alike = embeddings.nearest_images() if embeddings else []
+    matches = compare_images(own, other_images, recipe, runner, cache.folder / "scenes.json", alike)
 
     live = [each for each in pairs.values() if each.pair.id not in curation.dropped]
     digests = {each.pair.id: (each.input_sha256, each.target_sha256) for each in live}
@@ -110,7 +127,7 @@ def audit_source(
             yield from check_copies([pairs[name] for name in scene.ids], recipe.checks.copy_levels)
 
     named = worst_first(curation.rule(_with_files(finding, pairs, table)) for finding in findings())
-    return Audit(curation, recipe, pairs, other_images, matches, scenes, named, passes)
+    return Audit(curation, recipe, pairs, other_images, matches, scenes, named, passes, embeddings)
 
 
 def _with_files(finding: Finding, pairs: dict[str, ProcessedPair], table: PairTable) -> Finding:

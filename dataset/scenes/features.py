@@ -21,6 +21,8 @@ MIRRORED = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
 @dataclass(frozen=True, eq=False)
 class Features:
+    """A picture's keypoints and their descriptors."""
+
     size: np.ndarray
     """Width and height of the picture in which `points` lie."""
     points: np.ndarray
@@ -29,9 +31,11 @@ class Features:
     """(count, 128) uint8 RootSIFT, of length about 512."""
 
     def unit_descriptors(self) -> np.ndarray:
+        """(count, 128) float32, each of length about 1."""
         return self.descriptors * np.float32(1 / 512)
 
     def select(self, which: np.ndarray) -> "Features":
+        """The features at these indices, or where this mask is true."""
         return Features(self.size, self.points[which], self.descriptors[which])
 
 

@@ -15,7 +15,7 @@ from twinshot.dataset.scenes.shortlist import shortlist
 Member = TypeVar("Member", bound=Hashable)
 
 _MIN_COVERAGE_UNWITNESSED = 0.2  # With too few other scenes to tell a prop from a place.
-_CERTAIN_COVERAGE = 0.45  # No prop or logo is that large.
+CERTAIN_COVERAGE = 0.45  # No prop or logo is that large.
 _WITNESSES, _MIN_WITNESSES = 16, 3
 _SHOWN_POINTS = 60
 
@@ -34,19 +34,22 @@ class ImageMatch:
 
 
 def find_matches(
-    pictures: Sequence[Features], runner: Runner, min_coverage: float, candidates: list[tuple[int, int]] | None = None
+    pictures: Sequence[Features], runner: Runner, min_coverage: float, further: Iterable[tuple[int, int]] = ()
 ) -> list[ImageMatch]:
-    """`candidates` replaces the shortlist."""
-    candidates = shortlist(pictures) if candidates is None else candidates
+    """The pictures whose matched features cover at least `min_coverage` of a frame.
+
+    Only those on the shortlist are compared, and the `further` pairs of indices.
+    """
+    candidates = sorted({*shortlist(pictures), *((min(both), max(both)) for both in further)})
     found = runner.map("Comparing scenes", lambda both: match_views(pictures[both[0]], pictures[both[1]]), candidates)
     matches = {both: match for both, match in zip(candidates, list(found), strict=True) if match}
     shares = {(a, b): coverage(pictures[a], pictures[b], match) for (a, b), match in matches.items()}
-    certain = join(range(len(pictures)), (both for both, share in shares.items() if share >= _CERTAIN_COVERAGE))
+    certain = join(range(len(pictures)), (both for both, share in shares.items() if share >= CERTAIN_COVERAGE))
 
     def evidence(both: tuple[int, int]) -> ImageMatch | None:
         first, second = pictures[both[0]], pictures[both[1]]
         match, needed = matches[both], min_coverage
-        if shares[both] < _CERTAIN_COVERAGE:
+        if shares[both] < CERTAIN_COVERAGE:
             elsewhere = sorted(set(certain.values()) - {certain[both[0]], certain[both[1]]})
             witnesses = [pictures[index] for index in elsewhere[:: max(len(elsewhere) // _WITNESSES, 1)][:_WITNESSES]]
             match = _without_props(first, match, witnesses)
@@ -63,10 +66,10 @@ def find_matches(
 def _without_props(picture: Features, match: Match, witnesses: list[Features]) -> Match:
     """Drop the matches on things that other scenes show too, such as a chart, a tripod or a logo."""
     matched = picture.select(match.first)
-    sightings = [seen.first for witness in witnesses if (seen := match_views(matched, witness))]
-    if len(sightings) < 2:
+    elsewhere = [seen.first for witness in witnesses if (seen := match_views(matched, witness))]
+    if len(elsewhere) < 2:
         return match
-    prop = matched.points[np.unique(np.concatenate(sightings))]
+    prop = matched.points[np.unique(np.concatenate(elsewhere))]
     distance = np.linalg.norm(matched.points[:, None] - prop, axis=2).min(axis=1)
     return match.select(distance > 0.05 * picture.size.max())
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from twinshot.calibration.calibrator import Calibrator
+from twinshot.calibration.calibrator import Calibrator, Preview
 from twinshot.calibration.miniature import Miniature
 from twinshot.core.errors import UnreadableError
 from twinshot.core.files import sha256, sha256_if_readable
@@ -63,40 +63,62 @@ class StoredFeatures(Sequence[Features]):
 
 
 def describe_targets(
-    table: PairTable, recipe: Recipe, folder: Path, runner: Runner, prefix: str = ""
+    table: PairTable,
+    recipe: Recipe,
+    folder: Path,
+    runner: Runner,
+    prefix: str = "",
+    calibrator: Calibrator | None = None,
 ) -> tuple[list[SceneImage], list[Finding]]:
     """The targets of pairs that are not processed, and a finding for each that cannot be read.
 
-    Their files go into `folder`, and `prefix` goes before their ids.
+    Their files go into `folder`, and `prefix` goes before their ids. With a `calibrator`, each target is developed and
+    its charts are ignored as in a build, which is slower.
     """
     source = replace(recipe.source, encoding=table.encoding or recipe.source.encoding, bits=None)
-    calibrator = Calibrator(Recipe(source=source, chart=replace(recipe.chart, values=None)))
+    opener = calibrator or Calibrator(Recipe(source=source, chart=replace(recipe.chart, values=None)))
 
     def describe(numbered: tuple[int, Pair]) -> SceneImage | Finding:
         number, pair = numbered
         try:
-            (frame,) = calibrator.open(pair.target)
+            (frame,) = opener.open(pair.target)
         except UnreadableError as error:
             name = prefix + table.name(pair.target)
             message = f"{name} was not compared: {error.explanation}"
             return Finding("unreadable", "warning", message, 1, "files", files=(name,))
-        miniature, place = Miniature.of(frame, frame.as_shot), folder / str(number)
+        calibration = calibrator and calibrator.calibrate_target(frame, Preview.of(frame), pair.chart_corners)
+        miniature = Miniature.of(frame, calibration.development if calibration else frame.as_shot)
+        place = folder / str(number)
         place.mkdir(parents=True)
-        save_scene_image(place, scene_features(miniature, ()), miniature.pixels)
+        save_scene_image(
+            place, scene_features(miniature, calibration.outlines if calibration else ()), miniature.pixels
+        )
         return SceneImage(prefix + pair.id, sha256_if_readable(pair.target), place)
 
     targets = list({pair.target: pair for pair in reversed(table.pairs)}.values())[::-1]
-    described = list(runner.map("Reading other targets", describe, list(enumerate(targets))))
+    described = list(runner.map("Reading targets", describe, list(enumerate(targets))))
     images = [entry for entry in described if isinstance(entry, SceneImage)]
     return images, [entry for entry in described if isinstance(entry, Finding)]
 
 
 def compare_images(
-    own: Sequence[SceneImage], others: Sequence[SceneImage], recipe: Recipe, runner: Runner, memo: Path
+    own: Sequence[SceneImage],
+    others: Sequence[SceneImage],
+    recipe: Recipe,
+    runner: Runner,
+    memo: Path,
+    candidates: Sequence[tuple[SceneImage, SceneImage]] = (),
 ) -> Matches:
-    """The images that show one place, of which the first is always one of `own`. The file `memo` keeps the result."""
+    """The images that show one place, of which the first is always one of `own`.
+
+    `candidates` are compared even if their features do not suggest it. The file `memo` keeps the result.
+    """
     images, coverage = [*own, *others], recipe.checks.scene_coverage
     folders = [image.folder for image in images]
-    key = key_of([sha256(folder / FEATURES) for folder in folders], coverage)
-    found = remembered(memo, key, list[ImageMatch], lambda: find_matches(StoredFeatures(folders), runner, coverage))
+    numbers = {image: number for number, image in enumerate(images)}
+    further = [(numbers[one], numbers[other]) for one, other in candidates]
+    key = key_of([sha256(folder / FEATURES) for folder in folders], coverage, further)
+    found = remembered(
+        memo, key, list[ImageMatch], lambda: find_matches(StoredFeatures(folders), runner, coverage, further)
+    )
     return [(images[match.first], images[match.second], match) for match in found if match.first < len(own)]

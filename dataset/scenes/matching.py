@@ -15,16 +15,20 @@ _GRID = 10
 
 @dataclass(frozen=True, eq=False)
 class Match:
+    """The features of two pictures that agree on one homography."""
+
     first: np.ndarray
     """Indices of the agreeing features in the first picture."""
     second: np.ndarray
     mirrored: bool
 
     def select(self, which: np.ndarray) -> "Match":
+        """The matches at these indices, or where this mask is true."""
         return Match(self.first[which], self.second[which], self.mirrored)
 
 
 def match_views(first: Features, second: Features) -> Match | None:
+    """The best match, straight or mirrored; `None` if too few features agree."""
     if min(len(first.points), len(second.points)) < _MIN_INLIERS:
         return None
     ours, theirs = first.unit_descriptors(), second.unit_descriptors()

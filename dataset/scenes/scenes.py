@@ -37,6 +37,11 @@ class Scene:
         """Of its pairs."""
         return tuple(pair.id for pair in self.pairs)
 
+    @property
+    def crosses_splits(self) -> bool:
+        """Whether the source declares more than one split for its pairs."""
+        return len({pair.split for pair in self.pairs if pair.split}) > 1
+
 
 def precedence(split: Split | None) -> int:
     """Test wins over validation, and validation over training."""

@@ -2,9 +2,11 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from twinshot.core.errors import TwinshotError
 from twinshot.core.naming import SPLITS, Split
+from twinshot.core.pairs import Pair
 from twinshot.core.recipe import SplitRecipe
 
 MIN_SCENES = 3
@@ -57,6 +59,20 @@ def assign_balanced_splits(
         splits |= assign_splits(own, {scene: splits[scene] for scene in own if scene in splits}, recipe)
     wanted = {split for split, size in zip(SPLITS, recipe.sizes, strict=True) if size}
     return splits if wanted <= set(splits.values()) else assign_splits(sizes, fixed, recipe)
+
+
+def balance_groups(scenes: Mapping[str, Sequence[Pair]], column: str) -> dict[str, str]:
+    """Each scene's value in the column by which the split is balanced: that of its first pair."""
+    key = "_".join(column.lower().replace("-", " ").split())
+    rows = {
+        name: {"source": first.source, "track": first.track, **dict(first.log + first.extra)}
+        for name, (first, *_) in scenes.items()
+    }
+    if key and key not in (known := {column for row in rows.values() for column in row}):
+        raise TwinshotError(
+            f"`split.balance` is {column!r}, but the source has no such column. Choose from {', '.join(sorted(known))}."
+        )
+    return {name: row.get(key, "").casefold() for name, row in rows.items()}
 
 
 def _filling(scenes: list[str], sizes: Mapping[str, int], room: int) -> list[str]:
