@@ -2,43 +2,22 @@
 
 from pathlib import Path
 
-import msgspec
-
 from twinshot.core.captures import TABLE, read_capture
-from twinshot.core.formats import Stored
 from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
-from twinshot.core.recipe import Encoding, load_recipe
-from twinshot.dataset.release.contents import EXPORT_INDEX
-
-
-class _Image(msgspec.Struct):
-    encoding: Encoding | None = None
-
-
-class _Recipe(msgspec.Struct):
-    image: _Image
-
-
-class _Description(msgspec.Struct):
-    recipe: _Recipe
+from twinshot.core.recipe import Encoding, load_recipe, stored_recipe
+from twinshot.dataset.release.export_index import read_export_index
+from twinshot.dataset.release.release import read_description
 
 
 def declared_encoding(path: Path) -> Encoding | None:
     """The encoding of a file or folder in a release, an export, a capture or a simulation. `None` anywhere else."""
     place = path.resolve()
+    # Each kind is told by two files, since another program may use one of the names.
     for folder in (place, *place.parents):
-        if (folder / EXPORT_INDEX).is_file() and (index := _decoded(folder / EXPORT_INDEX, _Image)) and index.encoding:
+        if (folder / CHECKSUMS).is_file() and (index := read_export_index(folder)):
             return index.encoding
-        if (folder / CHECKSUMS).is_file() and (description := _decoded(folder / DESCRIPTION, _Description)):
-            return description.recipe.image.encoding
+        if (folder / CHECKSUMS).is_file() and (folder / DESCRIPTION).is_file():
+            return stored_recipe(read_description(folder).recipe, folder / DESCRIPTION).image.encoding
         if (folder / TABLE).is_file() and (capture := read_capture(folder)):
             return load_recipe(capture.recipe).source.encoding
     return None
-
-
-def _decoded(path: Path, kind: type[Stored]) -> Stored | None:
-    """`None` if it is missing, or is another program's file of the same name."""
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (OSError, msgspec.DecodeError):
-        return None

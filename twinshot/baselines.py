@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from twinshot.baseline.registry import REFERENCE, ModelChoice
-from twinshot.core.captures import preset_for
 from twinshot.core.errors import TwinshotError
+from twinshot.core.memory import reporting_lack_of_memory
 from twinshot.core.progress import Progress, Runner, silent
-from twinshot.core.recipe import Encoding, Recipe, load_recipe
+from twinshot.core.recipe import Encoding, Recipe, RecipeChoice
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,6 +30,9 @@ def train_baseline(
     start_from: str | Path | None = None,
     device: str | None = None,
     recipe: str | Path | Recipe | None = None,
+    changes: Mapping[str, Any] | None = None,
+    input: str | None = None,
+    target: str | None = None,
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Scores:
@@ -43,7 +47,10 @@ def train_baseline(
         seed: By default, the recipe's.
         start_from: Weights of the same model to begin with.
         device: "cpu", "cuda", "cuda:N" or "mps". By default, the best that is present.
-        recipe: A preset's name, a TOML file or a `Recipe`.
+        recipe: A preset's name, a TOML file or a `Recipe`. By default, the source's.
+        changes: Recipe keys to set, such as `{"source.encoding": "linear"}`.
+        input: A pattern for the inputs' paths, such as "{split}/lq/{id}.png".
+        target: A pattern for the targets' paths.
         workers: The number of threads that read and score pairs. By default, one for each core.
         progress: Called with a stage's name, the steps done and the steps in all.
 
@@ -52,14 +59,18 @@ def train_baseline(
     ['baseline', 'control', 'unprocessed']
     """
     from twinshot.baseline.validation import TrainingOptions
+    from twinshot.dataset.request import Request
     from twinshot.dataset.training.source import train_on_source
 
     if seconds is not None and (steps is not None or not 0 < seconds < math.inf):
         raise TwinshotError(f"The time to train is {seconds} s. Give a finite time above 0 or steps, and not both.")
-    changes = {f"baseline.{key}": value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
+    given = {"baseline.steps": steps, "baseline.seed": seed, "source.input": input, "source.target": target}
+    choice = RecipeChoice(
+        recipe, {**(changes or {}), **{key: value for key, value in given.items() if value is not None}}
+    )
     options = TrainingOptions(model, seconds, device, Path(start_from) if start_from else None)
-    loaded = load_recipe(recipe or preset_for(source), changes)
-    return train_on_source(Path(source), Path(out), loaded, Runner(workers, progress), options)
+    with reporting_lack_of_memory():
+        return train_on_source(Request(Path(source), Path(out), choice), Runner(workers, progress), options)
 
 
 def restore(
@@ -70,6 +81,7 @@ def restore(
     model: ModelChoice | None = None,
     device: str | None = None,
     encoding: Encoding | None = None,
+    source_bits: int | None = None,
 ) -> np.ndarray:
     """Restore a picture. The result has the picture's depth and encoding; weights for super-resolution enlarge it.
 
@@ -81,6 +93,7 @@ def restore(
         device: As for `train_baseline`.
         encoding: "srgb" or "linear": what the picture holds. By default, what its release, export or capture says,
             or else the encoding that the weights were trained on. The picture is converted for the model if needed.
+        source_bits: The bits that a 16-bit file uses, if it holds fewer, such as 12.
 
     >>> _ = twinshot.train_baseline(release, "wiener", model="wiener")
     >>> twinshot.restore("wiener", pairs / "01_hazy.png").dtype
@@ -91,4 +104,6 @@ def restore(
     if encoding not in (None, "srgb", "linear"):
         raise TwinshotError(f"There is no encoding {encoding!r}. Choose from srgb, linear.")
     restorer = open_baseline(Path(weights), track, model, device)
-    return restore_picture(restorer, Path(picture) if isinstance(picture, str) else picture, encoding).pixels
+    return restore_picture(
+        restorer, Path(picture) if isinstance(picture, str) else picture, encoding, source_bits
+    ).pixels

@@ -10,6 +10,7 @@ from twinshot.baseline.patches import PatchSampler
 from twinshot.baseline.restorer import Restorer, Stage, Step, padded
 from twinshot.baseline.tiles import Crop, CropRestorer, stitch, to_planes, with_margin
 from twinshot.core.errors import TwinshotError
+from twinshot.core.memory import raise_if_out_of_memory
 
 _MULTIPLE = 32
 _MARGIN = 32
@@ -32,6 +33,7 @@ class PatchNetwork(Restorer):
             with mixed_precision(self.network, self.device):
                 result = self.network(whole)
         except (RuntimeError, TypeError, ValueError) as error:
+            raise_if_out_of_memory(error)
             raise TwinshotError(f"The model {self.name} failed on {tuple(whole.shape)}: {error}. {contract}") from error
         if not isinstance(result, Tensor) or result.shape != whole.shape:
             found = tuple(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"

@@ -37,10 +37,12 @@ def open_baseline(path: Path, track: str | None, model: ModelChoice | None, devi
     return restorer
 
 
-def restore_picture(model: Restorer, picture: Path | np.ndarray, encoding: Encoding | None) -> Restored:
+def restore_picture(
+    model: Restorer, picture: Path | np.ndarray, encoding: Encoding | None, source_bits: int | None = None
+) -> Restored:
     """Restore a file or (height, width, 3) pixels. `encoding` overrules what is known about the picture.
 
-    A RAW file is developed as shot, by default in the model's encoding.
+    A RAW file is developed as shot, by default in the model's encoding. `source_bits` is as for `read_image`'s `bits`.
     """
     name = picture if isinstance(picture, Path) else Path("The array")
     if isinstance(picture, np.ndarray):
@@ -55,7 +57,8 @@ def restore_picture(model: Restorer, picture: Path | np.ndarray, encoding: Encod
     else:
         is_srgb = picture.suffix.lower() in _ALWAYS_SRGB
         encoding = encoding or declared_encoding(picture) or ("srgb" if is_srgb else None)
-        pixels = read_image(picture)
+        # A file with a colour profile is converted to the encoding given here.
+        pixels = read_image(picture, source_bits, encoding or model.encoding or "srgb")
     bits = 8 * pixels.itemsize
     if encoding is None and model.encoding == "linear" and bits != (model.bits or 16):
         raise TwinshotError(

@@ -13,7 +13,7 @@ from twinshot.core.images import read_image
 from twinshot.core.metrics import psnr
 from twinshot.core.png import write_png
 
-from support import encoded, make_card, manifest, needs_shared, scene, snapshot
+from support import encoded, make_card, manifest, needs_shared, scene, snapshot, write_pair
 
 OWN_MODELS = """
 from torch import nn
@@ -162,3 +162,84 @@ def test_patches_that_cannot_be_had_are_explained(release):
     shutil.rmtree(release / "test/target")
     with pytest.raises(twinshot.TwinshotError, match="cannot be read"):
         twinshot.PairPatches(release, "test")[0]
+
+
+def test_training_groups_copies_views_and_names_as_a_build_does(source, tmp_path):
+    for role in ("GT", "hazy"):
+        shutil.copy(source / f"01_{role}.png", source / f"11_{role}.png")
+        write_png(source / f"12_{role}.png", read_image(source / f"02_{role}.png")[:, 40:])
+    names = {"01": "", "11": "", "02": "", "12": "", "03": "Park", "04": "park", "05": ""}
+    rows = [f"{name}_hazy.png,{name}_GT.png,{given}" for name, given in names.items()]
+    (table := source / "pairs.csv").write_text("\n".join(["input,target,scene", *rows]))
+    changes = {"split.sizes": (1, 3, 3)}
+    scores = twinshot.train_baseline(table, tmp_path / "out", model="dcp", changes=changes)
+    held_out = scores.to_dataframe().drop_duplicates("id").set_index("id")
+    for one, other in (("01", "11"), ("02", "12"), ("03", "04")):
+        assert held_out.scene.get(one) == held_out.scene.get(other)
+        assert held_out.split.get(one) == held_out.split.get(other)
+    assert len(held_out) >= 4
+    assert not any("leak" in remark for remark in scores.remarks)
+
+
+@pytest.fixture
+def dark(tmp_path):
+    """Pairs that even Wiener deconvolution restores."""
+    for seed in (1, 2, 3):
+        write_pair(tmp_path / "dark", f"0{seed}", scene(seed), scene(seed) / 4)
+    return tmp_path / "dark"
+
+
+def test_a_declared_split_that_leaks_is_a_remark_and_nothing_more(dark, tmp_path, cli):
+    for role in ("GT", "hazy"):
+        write_png(dark / f"11_{role}.png", read_image(dark / f"01_{role}.png")[:, 40:])
+    splits = {"01": "train", "02": "train", "03": "train", "11": "val"}
+    rows = [f"{name}_hazy.png,{name}_GT.png,{split}" for name, split in splits.items()]
+    (table := dark / "pairs.csv").write_text("\n".join(["input,target,split", *rows]))
+    said = cli("baseline", "train", table, out := tmp_path / "out", "--model", "wiener").stdout
+    stored = json.loads((out / "scores.json").read_text())
+    assert (stored["verdict"], stored["tracks"][0]["trained_on"]) == ("passed", 3)
+    for text in (said, (out / "report.html").read_text(), " ".join(stored["remarks"])):
+        assert "01 in train; 11 in val" in text
+
+
+def test_a_second_training_keeps_the_users_files_and_edits(dark, tmp_path, cli):
+    training = "baseline", "train", dark, (out := tmp_path / "out"), "--model", "wiener", "--json"
+    cli(*training)
+    shutil.copy(out / "weights.safetensors", out / "weights-best.safetensors")
+    cli(*training)
+    assert (out / "weights-best.safetensors").is_file()
+    (out / "report.html").write_text("My notes")
+    assert "report.html" in cli(*training, status=1).stderr
+    assert (out / "report.html").read_text() == "My notes"
+
+
+def test_training_reads_patterns_and_twelve_bits(tmp_path):
+    for seed in range(3):
+        for folder, light in (("a", scene(seed, (128, 96)) / 2), ("b", 2 * scene(seed, (128, 96)))):
+            write_png(tmp_path / f"pairs/{folder}/{seed}.png", encoded(light, 16) >> 4)
+    options = {"model": "wiener", "input": "a/{id}.png", "target": "b/{id}.png"}
+    with pytest.raises(twinshot.TwinshotError, match=r"source\.bits=12"):
+        twinshot.train_baseline(tmp_path / "pairs", tmp_path / "out", **options)
+    scores = twinshot.train_baseline(tmp_path / "pairs", tmp_path / "out", changes={"source.bits": 12}, **options)
+    pair = scores.tracks[0].pairs[0]
+    target = read_image(tmp_path / f"pairs/b/{pair.id}.png", 12)
+    restored = twinshot.restore(tmp_path / "out", tmp_path / f"pairs/a/{pair.id}.png", source_bits=12)
+    assert psnr(restored, target) == pytest.approx(pair.methods["baseline"].psnr)
+    assert pair.methods["unprocessed"].psnr < 20
+
+
+def test_a_redacted_region_is_unscored_in_a_release_and_its_export(source, tmp_path):
+    twinshot.build(source, out := tmp_path / "out", baseline=False)
+    name = manifest(out).query("split == 'val'").index[0]
+    twinshot.decide(out, "redact", name, box=(50, 50, 200, 150), why="A face")
+    twinshot.build(source, out, changes={"baseline.steps": 2})
+    twinshot.export(out, tmp_path / "export", format="basicsr", phase="final")
+    row = manifest(out).loc[name]
+    degraded, target, mask = (read_image(out / row[column]) for column in ("input", "target", "redaction_mask"))
+    wanted = psnr(degraded, target, mask[..., 0] == 0)
+    assert wanted < psnr(degraded, target) - 0.5
+    for number, place in enumerate((out, tmp_path / "export")):
+        scores = twinshot.train_baseline(place, tmp_path / str(number), model="dcp")
+        assert scores.tracks[0].means["val"]["unprocessed"].psnr == pytest.approx(wanted)
+    stored = json.loads((out / "baseline/scores.json").read_text())
+    assert stored["tracks"][0]["means"]["val"]["unprocessed"]["psnr"] == pytest.approx(wanted)

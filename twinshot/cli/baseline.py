@@ -11,7 +11,7 @@ import click
 import twinshot
 from twinshot.baseline.registry import MODELS, REFERENCE
 from twinshot.cli.batch import Outcome, for_each_file, out_option, plan_outputs
-from twinshot.cli.options import PATH, json_option, recipe_options, workers_option
+from twinshot.cli.options import PATH, json_option, pattern_options, recipe_choice_options, workers_option
 from twinshot.cli.output import counted, say, say_json, shown_progress
 
 if TYPE_CHECKING:
@@ -40,7 +40,8 @@ def baseline() -> None:
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="The seed of the training. [default: the recipe's]")
 @click.option("--start-from", type=PATH, metavar="WEIGHTS", help="Begin with these weights of the same model.")
 @device_option
-@recipe_options
+@recipe_choice_options
+@pattern_options
 @workers_option
 @json_option
 def train(source: Path, out: Path, as_json: bool, **options: Any) -> None:
@@ -90,8 +91,13 @@ def _say_scores(scores: Scores) -> None:
     type=click.Choice(["srgb", "linear"]),
     help="What the pictures hold. [default: what their release, export or capture says, or else as in the training]",
 )
+@click.option(
+    "--source-bits", type=click.IntRange(8, 16), metavar="N", help="The bits that 16-bit files use, if fewer."
+)
 @device_option
-def restore(weights: Path, images: tuple[Path, ...], out: Path, encoding: Any, **options: Any) -> None:
+def restore(
+    weights: Path, images: tuple[Path, ...], out: Path, encoding: Any, source_bits: int | None, **options: Any
+) -> None:
     """Restore pictures, or folders of them, with BASELINE: a release, a folder from `baseline train`, or weights.
 
     Each result has its picture's depth and encoding.
@@ -105,7 +111,7 @@ def restore(weights: Path, images: tuple[Path, ...], out: Path, encoding: Any, *
 
     def one(image: Path) -> Outcome:
         with turn:
-            restored = restore_picture(model, image, encoding)
+            restored = restore_picture(model, image, encoding, source_bits)
             outputs[image].write(restored.pixels)
         return {}, f"{outputs[image].path}{', read and written as linear' if restored.encoding == 'linear' else ''}"
 
