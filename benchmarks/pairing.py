@@ -15,6 +15,7 @@ LAYOUTS = {
         "{split}/GOPR{sequence:04}/sharp/{frame:06}.png",
     ),
     "numbered after the target": ("hazy/{n}_1_0.85.png", "clear/{n}.png"),
+    "a folder for each pair": ("{n}/hazy.png", "{n}/gt.png"),
     "patterns": (
         "X/{n:05}.png",
         "Y/{n:05}.png",
@@ -40,7 +41,7 @@ def main():
                 values = {"n": n, "sequence": n // 100, "frame": n % 100, "split": "train" if n >= 5000 else "test"}
                 for template in (degraded, target):
                     path = source / template.format(**values)
-                    if not n % 100:
+                    if not n % 100 or template.startswith("{n}/"):
                         path.parent.mkdir(parents=True, exist_ok=True)
                     path.touch()
             before = cpu_seconds()

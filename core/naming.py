@@ -40,14 +40,15 @@ _KINDS = {
 }
 _KIND_OF = {word: kind for kind, group in _KINDS.items() for word in group.split()}
 _VOCABULARY: dict[tuple[Role, int], str] = {
-    ("input", OUTRIGHT): "input inputs lq lr degraded distorted corrupted",
-    ("target", OUTRIGHT): "gt gts gtr groundtruth target targets hq hr",
+    ("input", OUTRIGHT): "input inputs inp lq lr degraded distorted corrupted",
+    ("target", OUTRIGHT): "gt gts gtr groundtruth target targets tgt hq hr",
     ("input", DESCRIPTIVE): "haze hazy hazed fog foggy smoky rain rainy snow snowy blur blurry blurred defocused noisy "
     "display bicubic blended moire toled poled",
     ("target", DESCRIPTIVE): "clear clean sharp ref reference " + " ".join(f"no{kind}" for kind in _KINDS),
     ("input", LEVEL): "low",
     ("target", LEVEL): "high normal",
-    ("input", WEAK): "source src raw real short dark noise shadow reflection flare smoke raindrop underwater",
+    ("input", WEAK): "source src raw real short dark noise shadow reflection flare smoke raindrop underwater "
+    "compressed underexposed overexposed",
     ("target", WEAK): "original orig label labels mean long bright transmission",
 }
 ROLE_WORDS = {word: RoleWord(*meaning) for meaning, group in _VOCABULARY.items() for word in group.split()}
@@ -186,6 +187,9 @@ def declared_splits(folders: Iterable[Folder]) -> dict[Folder, tuple[Split, str]
     folders = list(folders)
     names = {name: found for name in {name for folder in folders for name in folder} if (found := _split_word(name))}
     stated = {SPLIT_WORDS.get(word) for word, _ in names.values()}
+    if "train" in stated:
+        names |= {name: ("val", True) for folder in folders for name in folder if name.lower() == "dev"}
+        stated = {SPLIT_WORDS.get(word) for word, _ in names.values()}
     held_out: Split = "val" if "test" in stated and "val" not in stated else "test"
     if stated == {"train"}:
         names = {name: found for name, found in names.items() if found[1] or words_of(name)[0] != found[0]}

@@ -1,16 +1,18 @@
 """Reading a folder of pictures: by patterns, by their names, or as a memory card."""
 
+import gc
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import is_litter
-from twinshot.core.images import DEVELOPED_SUFFIXES, RAW_SUFFIXES, unsupported_kind
-from twinshot.core.naming import ROLE_WORDS, SPLITS, WEAK, Folder, Split, declared_splits
+from twinshot.core.images import DEVELOPED_SUFFIXES, RAW_SUFFIXES, is_raw, unsupported_kind
+from twinshot.core.naming import ROLE_WORDS, WEAK, Folder, declared_splits
 from twinshot.core.pair_ids import with_ids
 from twinshot.core.pairs import Pair, PairTable, degradation_named
 from twinshot.core.progress import Runner
@@ -23,14 +25,14 @@ from twinshot.dataset.sources.names import Layout, pair_by_names
 from twinshot.dataset.sources.patterns import as_options, pair_by_patterns
 from twinshot.dataset.sources.readings import find_readings
 from twinshot.dataset.sources.roles import Picture
-from twinshot.dataset.sources.split_lists import apply_split_lists
+from twinshot.dataset.sources.splits import FolderSplits, apply_splits, describe_splits
 from twinshot.dataset.sources.walk import Listing, is_dcim, list_folder
 
 MAX_PAIRS = MAX_ROWS
 _LABELLED = 0.25  # The share of names with a role. A stray IMG_clear.jpg does not make a card a labelled folder.
 # Files that may hold pictures, though none is read from them.
 _CONTAINERS = frozenset({".mat", ".h5", ".hdf5", ".npz", ".mdb", ".pt", ".pkl", ".zip", ".tar", ".gz", ".7z", ".rar"})
-_Splits = Mapping[Folder, tuple[Split, str]]
+_USUAL_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp"})
 
 
 @dataclass
@@ -38,7 +40,7 @@ class _Contents:
     """A source's files by kind."""
 
     listing: Listing
-    splits: _Splits
+    splits: FolderSplits
     pictures: list[Picture] = field(default_factory=list)
     stacks: list[Path] = field(default_factory=list)
     unpaired: dict[Path, str] = field(default_factory=dict)
@@ -54,15 +56,24 @@ class _Contents:
         return replace(table, unpaired=table.unpaired | self.unpaired, remarks=(*table.remarks, *self.remarks))
 
     def drop_twins(self, pictures: list[Picture]) -> list[Picture]:
-        """A camera's JPEG beside its RAW is the same shot."""
-        raws = {(one.folder, one.stem.lower(), one.role) for one in pictures if _is_raw(one)}
-        twins = [one for one in pictures if (one.folder, one.stem.lower(), one.role) in raws and not _is_raw(one)]
-        if not twins:
+        """A camera's JPEG beside its RAW is the same shot, and 1.npy beside 1.png is a copy or a map of it."""
+        if len({_precedence(picture) for picture in pictures}) < 2:
             return pictures
-        names = some_of([twin.path for twin in twins])
-        self.remarks.append(f"Where a RAW file has a developed copy beside it, the copy was not used: {names}.")
-        dropped = set(twins)
-        return [picture for picture in pictures if picture not in dropped]
+        best: dict[object, Picture] = {}
+        kept, copies = [], []
+        for picture in sorted(pictures, key=_precedence):
+            best.setdefault((picture.folder, picture.stem.lower(), picture.role), picture)
+        for picture in pictures:
+            first = best[picture.folder, picture.stem.lower(), picture.role]
+            if _precedence(first) == _precedence(picture):
+                kept.append(picture)
+            elif is_raw(Path(first.name)):
+                copies.append(picture.path)
+            else:
+                self.unpaired[self.path(picture)] = f"{first.name} was used in its place. To use it, give patterns."
+        if copies:
+            self.remarks.append(f"Developed copies beside RAW files were not used: {some_of(copies)}.")
+        return kept
 
 
 class RolesNotToldError(TwinshotError):
@@ -86,6 +97,19 @@ def pairs_by_name(folder: Path, recipe: Recipe) -> PairTable:
     return contents.completed(table or _table(contents, contents.pictures, Layout("by name")))
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Names become very many small objects. Searching them for garbage would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def _contents(folder: Path, recipe: Recipe) -> _Contents:
     if bool(recipe.source.input) != bool(recipe.source.target):
         given, missing = ("input", "target") if recipe.source.input else ("target", "input")
@@ -104,6 +128,7 @@ def _contents(folder: Path, recipe: Recipe) -> _Contents:
     return contents
 
 
+@_without_collection()
 def _by_patterns_or_names(folder: Path, contents: _Contents, recipe: Recipe) -> PairTable | None:
     if recipe.source.input and recipe.source.target:
         return _by_patterns(folder, contents, recipe.source.input, recipe.source.target)
@@ -138,8 +163,9 @@ def _is_unsupported(suffix: str) -> bool:
     return unsupported_kind(Path(f"picture{suffix}")) is not None
 
 
-def _is_raw(picture: Picture) -> bool:
-    return picture.name[len(picture.stem) :].lower() in RAW_SUFFIXES
+def _precedence(picture: Picture) -> int:
+    suffix = picture.name[len(picture.stem) :].lower()
+    return 0 if suffix in RAW_SUFFIXES else 1 if suffix in _USUAL_SUFFIXES else 2
 
 
 def _by_patterns(folder: Path, contents: _Contents, *patterns: str) -> PairTable:
@@ -218,12 +244,8 @@ def _may_be_chance(layout: Layout, pictures: list[Picture]) -> bool:
 
 
 def _table(contents: _Contents, pictures: list[Picture], layout: Layout) -> PairTable:
-    matches, splits = layout.matches, contents.splits
-    for match in matches if splits else ():
-        declared = {splits[own.folder][0] for own in (match.input, match.target) if own.folder in splits}
-        match.split = match.split or max(declared, key=SPLITS.index, default=None)
-    remarks = _split_remarks(splits, (match.input.folder for match in matches))
-    documents, listed = apply_split_lists(contents.listing, matches)
+    matches = layout.matches
+    documents, remarks = apply_splits(contents.listing, contents.splits, matches)
     targets = {target: contents.path(target) for target in {match.target for match in matches}}
     pairs = [Pair("", contents.path(m.input), targets[m.target], m.scene, m.track, m.split) for m in matches]
     names = {targets[match.target]: match.name for match in matches if match.name is not None}
@@ -249,16 +271,9 @@ def _table(contents: _Contents, pictures: list[Picture], layout: Layout) -> Pair
             [(f"{m.input.word}/{m.input.path}", f"{m.target.word}/{m.target.path}") for m in sample]
         ),
         documents=tuple(documents),
-        remarks=(*remarks, *listed),
+        remarks=tuple(remarks),
         lone_roles={path: picture.role for path, picture in left.items() if picture.role},
     )
-
-
-def _split_remarks(splits: _Splits, folders: Iterable[Folder]) -> list[str]:
-    declared = {splits[folder] for folder in set(folders) if folder in splits}
-    names = {split: sorted(name for own, name in declared if own == split) for split in SPLITS}
-    told = "; ".join(f"{split} from {some_of(own)}" for split, own in names.items() if own)
-    return [f"The folders declare the split: {told}."] if told else []
 
 
 def _as_card(contents: _Contents, recipe: Recipe, runner: Runner, miniatures: MiniatureCache | None) -> PairTable:
@@ -271,5 +286,5 @@ def _as_card(contents: _Contents, recipe: Recipe, runner: Runner, miniatures: Mi
     splits = contents.splits
     declared = {path: splits[folder][0] for path, folder in folders.items() if folder in splits}
     pairs = [replace(pair, split=declared.get(pair.input)) for pair in table.pairs]
-    remarks = _split_remarks(splits, (folders[pair.input] for pair in pairs))
+    remarks = describe_splits(splits, (folders[pair.input] for pair in pairs))
     return replace(table, pairs=pairs, remarks=(*table.remarks, *remarks))

@@ -25,6 +25,7 @@ from twinshot.core.naming import (
     panel_named,
     strip_role,
     without_scale,
+    words_of,
 )
 from twinshot.core.pair_ids import without_word
 from twinshot.dataset.sources.roles import Picture, Roles, Tree
@@ -87,10 +88,13 @@ def pair_by_names(tree: Tree, splits: Mapping[Folder, tuple[Split, str]]) -> Lay
             found = match_neighbours(inputs, targets)
             layout.description = "by name, and shots with neighbouring numbers together"
         if any(place[:-1] != home[:-1] for place in places):
-            found = _without_strangers(found, origin, home)
+            sound = _without_strangers(found, origin, home)
+            why = "its folder has other names than the targets' folder. If they are pairs, give --input and --target."
+            layout.reasons |= dict.fromkeys(found.keys() - sound.keys(), why)
+            found = sound
         for picture, candidates in found.items():
-            if why := _objection(roles, picture, candidates):
-                layout.reasons[picture] = why
+            if objection := _objection(roles, picture, candidates):
+                layout.reasons[picture] = objection
             else:
                 layout.matches.append(Match(picture, candidates[0], track=origin[picture].track))
                 if origin[picture][:-1] != home[:-1]:
@@ -245,7 +249,7 @@ def _name_tracks(matches: list[Match], variants: Mapping[Picture, _Place]) -> No
         return
     for match in matches:
         if place := variants.get(match.input):
-            shared = {word for folder in match.target.folder for word in folder.casefold().split("_")}
+            shared = words_of("/".join(match.target.folder))
             words = [word for part in (place.head, *place.tail) for word in part if word not in shared]
             label = "".join([match.input.word] * "".join(words).isdigit() + words)
             match.track = "-".join(filter(None, [match.track, label]))
@@ -276,7 +280,7 @@ def _name_pairs(roles: Roles, matches: list[Match], splits: Mapping[Folder, tupl
         if several_tracks:
             # Tracks of one picture share a split even where nothing in the picture can be matched.
             folders = [
-                "-".join(name.rest) if name.word or name.track else part.casefold()
+                "".join(name.rest) if name.word or name.track else part.casefold()
                 for part, name in zip(target.folder, roles.along(target.folder), strict=True)
                 if name.rest and f"x{part}" != match.track
             ]

@@ -136,6 +136,9 @@ def _candidates(inputs: list[Picture], targets: list[Picture]) -> Iterator[tuple
     folders = _folder_pattern(inputs), _folder_pattern(targets)
     suffixes = _suffix_pattern(inputs), _suffix_pattern(targets)
     (start, middle, end), (other_start, other_middle, other_end) = _affixes(inputs), _affixes(targets)
+    # Each target may have a folder of inputs, as 7/1.png and 7/2.png are for Label/7.png.
+    if folders[0].endswith("*/") and "*" not in folders[1]:
+        yield f"{folders[0][:-2]}{{id}}/*{suffixes[0]}", f"{folders[1]}{{id}}{suffixes[1]}"
     stems = []
     if middle is None and other_middle is None:
         # The folder names the pair, as in park/a.png and park/b.png.
@@ -151,6 +154,10 @@ def _candidates(inputs: list[Picture], targets: list[Picture]) -> Iterator[tuple
         stems += [(f"{own}{mark}*", other + other_end) for mark in "_-x"] + [(f"{own}_*", f"{other}_*")]
     for input_stem, target_stem in dict.fromkeys(stems):
         yield folders[0] + input_stem + suffixes[0], folders[1] + target_stem + suffixes[1]
+    # Every picture may be there in two formats.
+    if suffixes == (".*", ".*"):
+        suffix = inputs[0].name[len(inputs[0].stem) :]
+        yield from ((folders[0] + own + suffix, folders[1] + other + suffix) for own, other in stems[:2])
 
 
 def _folder_pattern(side: list[Picture]) -> str:

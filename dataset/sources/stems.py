@@ -23,7 +23,7 @@ _EXPOSURE_TIME = re.compile(r"(\d+)_\d+_\d+(?:\.\d+)?s")
 _COUNTER = re.compile(r"(.*)(\d{4})(?:_[LRlr])?")
 _NUMBER = re.compile(r"\d+")
 _MOST = 0.8
-_MAX_SHOTS_APART = 9
+_MAX_SHOTS_APART = 3
 
 
 def match_stems(inputs: list[Picture], targets: list[Picture]) -> Matches:
@@ -58,13 +58,12 @@ def match_neighbours(inputs: list[Picture], targets: list[Picture]) -> Matches:
     couples = [(first[2], second[2]) for first, second in zip(shots[::2], shots[1::2], strict=True)]
     if any(first.role == second.role for first, second in couples):
         return {}
-    keeps_order = len({first.role for first, _ in couples}) == 1
-    found = {}
-    for number, (first, second) in enumerate(couples):
-        gap, beside = gaps[2 * number], gaps[max(2 * number - 1, 0) : 2 * number] + gaps[2 * number + 1 :][:1]
-        if 0 < gap <= _MAX_SHOTS_APART and all(gap < other + keeps_order for other in beside):
-            found[first if first.role == "input" else second] = [second if first.role == "input" else first]
-    return found
+    # If the first and the last shot were lost, each couple would join two scenes, across the longer gap.
+    within, between = gaps[::2], gaps[1::2]
+    if sum(gap > other for gap, other in zip(within, between, strict=False)) > (1 - _MOST) * len(within):
+        return {}
+    near = (couple for couple, gap in zip(couples, within, strict=True) if 0 < gap <= _MAX_SHOTS_APART)
+    return {one: [other] for two in near for one, other in (two, two[::-1]) if one.role == "input"}
 
 
 def _by(rule: _Rule, inputs: Iterable[Picture], targets: list[Picture]) -> Matches:
@@ -139,9 +138,9 @@ def _by_beginning(inputs: list[Picture], targets: list[Picture], *, only_numbers
     for picture in inputs:
         key = picture.key
         for length in range(len(key) - 1, -1, -1):
-            if only_numbers and not key[length][0].isdigit():
-                break
             if key[:length] in index:
+                if only_numbers and not _is_count(key[length:]):
+                    break
                 longest[picture], usual[len(key)] = length, max(length, usual.get(len(key), 0))
                 break
     # A target that no input names in full may be the true one of a longer name.
@@ -151,6 +150,11 @@ def _by_beginning(inputs: list[Picture], targets: list[Picture], *, only_numbers
         for picture, length in longest.items()
         if length == usual[len(picture.key)] and (len(picture.key) not in lengths or picture.key[length][0].isdigit())
     }
+
+
+def _is_count(words: Words) -> bool:
+    """Whether the end of a name holds only numbers, or begins with a scale as x4m does."""
+    return all(word[0].isdigit() for word in words) or (words[0] == "x" and "".join(words[1:2]).isdigit())
 
 
 def _by_varying_part(inputs: list[Picture], targets: list[Picture]) -> Matches:

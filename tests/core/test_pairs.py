@@ -53,6 +53,53 @@ def test_bad_tables_name_the_line(tmp_path, text, message):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize("column", ["splits", "Subset", "set", "phase", "Data split"])
+def test_a_split_under_another_name_is_read_and_named(tmp_path, column):
+    assert read(tmp_path, CLEAN) == read(tmp_path, CLEAN.replace("split", column))
+    assert f"`{column.lower().replace(' ', '_')}` was read as `split`" in read_table(tmp_path / "t.csv").remarks[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("split", "splits").replace("val", "holdout"), "`splits` seems to declare the split"),
+        ("input,target,is_test\na,b,0\nc,d,1", "`is_test` seems to declare the split"),
+        ("input,target,set,phase\na,b,train,test", "line 2: `set` and `phase` declare different splits"),
+    ],
+)
+def test_a_split_that_cannot_be_read_stops_the_run(tmp_path, text, message):
+    with pytest.raises(TwinshotError, match=message):
+        read(tmp_path, text)
+
+
+def test_other_columns_are_kept_and_named(tmp_path):
+    (pair,) = read(tmp_path, "input,target,scenes,weather,number,log_site\na,b,park,wet,7,x")
+    assert pair.extra == (("scenes", "park"), ("weather", "wet"), ("number", "7"))
+    assert read_table(tmp_path / "t.csv").remarks == (
+        "The pairs are the rows of t.csv, such as input a and target b.",
+        "These columns are unknown, and have no effect: `scenes` (did you mean `scene`?), `weather`.",
+    )
+
+
+def test_folders_declare_the_split_of_a_table_without_the_column(tmp_path):
+    rows = "train/1.png,train/2.png\ntest/3.png,test/4.png"
+    assert [pair.split for pair in read(tmp_path, f"input,target\n{rows}")] == ["train", "test"]
+    assert [pair.split for pair in read(tmp_path, f"input,target,split\n{rows}")] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("row", "kind"),
+    [
+        ("rain/norain-1.png,norain/norain-1.png", "rain"),
+        ("1_real.jpg,1_mean.jpg", "noise"),
+        ("fog/a.png,fog/b.png", None),
+    ],
+)
+def test_the_role_words_of_a_table_tell_its_degradation(tmp_path, row, kind):
+    read(tmp_path, f"input,target\n{row}")
+    assert read_table(tmp_path / "t.csv").degradation == kind
+
+
 def test_scene_names_that_look_the_same_are_the_same(tmp_path):
     pairs = read(tmp_path, "input,target,scene\na,b,Café park\nc,d,Cafe\u0301\u00a0 park\n")
     assert [pair.scene for pair in pairs] == ["Café park"] * 2

@@ -128,7 +128,7 @@ def test_known_layouts(tmp_path, layout):
     first = table.pairs[0]
     *own, kind = facts.split()
     assert [fact or "-" for fact in (first.id, first.split, first.track)] == own
-    assert table.degradation == (kind if kind in DEGRADATIONS else None)
+    assert (table.degradation or "-") == kind
     assert any(f"input {one} and target {two}" in table.remarks[0] for one, two in pairs)
 
 
@@ -154,6 +154,7 @@ def test_known_layouts(tmp_path, layout):
         ("{0}.jpg", "{0}.png", ""),
         ("input/{0}_GT.png", "target/{0}_hazy.png", ""),
         ("X/DSC0000{0}.ARW", "Y/DSC0000{0}.ARW", ""),
+        ("Part1/{0}/3.png", "Part1/Label/{0}.png", ""),
         ("train/hazy/{0}.png", "clear/{0}.png", ""),
     ],
 )
@@ -220,6 +221,7 @@ def test_other_inputs_of_the_same_targets_are_tracks(tmp_path):
         {"Train400": "train", "TestSet": "test", "valid-set": "val"},
         {"training_indoor": "train", "test_outdoor": "test"},
         {"train": "train", "eval": "test"},
+        {"train": "train", "dev": "val", "extra": None},
         {"train": "train", "eval": "val", "test": "test"},
         {"test/train_station": "test", "train/test_tube": "train"},
         {"train_station": None, "park": None, "contest": None},
@@ -228,6 +230,38 @@ def test_other_inputs_of_the_same_targets_are_tracks(tmp_path):
 def test_splits_that_folders_declare(tmp_path, folders):
     table = read(touch(tmp_path, [f"{folder}/1_{role}.png" for folder in folders for role in ("rain", "norain")]))
     assert {table.name(pair.input.parent): pair.split for pair in table.pairs} == folders
+
+
+def test_a_misspelt_split_stops_the_run(tmp_path):
+    touch(tmp_path, [f"{folder}/1_{role}.png" for folder in ("train", "tset") for role in ("hazy", "GT")])
+    with pytest.raises(TwinshotError, match="tset stands beside a split.*rename it `test`"):
+        read(tmp_path)
+    (tmp_path / "tset").rename(tmp_path / "test")
+    assert [pair.split for pair in read(tmp_path).pairs] == ["test", "train"]
+
+
+@pytest.mark.parametrize(
+    "splits",
+    [
+        {"test_1": "test", "train_1": "train"},
+        {"1": None, "val_1": "val"},
+        {"test_1": None, "test_2": None},
+        {"park": None, "test_tube": None, "train_station": None},
+    ],
+)
+def test_splits_that_the_names_of_files_declare(tmp_path, splits):
+    table = read(touch(tmp_path, [f"{role}/{name}.png" for role in ("hazy", "GT") for name in splits]))
+    assert {pair.id: pair.split for pair in table.pairs} == splits
+
+
+def test_a_copy_in_another_format_is_no_rival(tmp_path):
+    table = read(touch(tmp_path, ["input/1.png", "gt/1.png", "gt/1.npy"]))
+    assert (named(table), list(table.unpaired)) == ({("input/1.png", "gt/1.png")}, [tmp_path / "gt/1.npy"])
+
+
+def test_neighbouring_shots_are_not_joined_across_scenes(tmp_path):
+    names = [f"source/1P0A{n:04}.png" for n in (11, 14, 17)] + [f"target/1P0A{n:04}.png" for n in (13, 16, 19)]
+    assert named(read(touch(tmp_path, names))) == set()
 
 
 def test_splits_that_lists_declare(tmp_path):

@@ -138,6 +138,59 @@ def test_a_low_light_card_is_paired_by_brightness(tmp_path):
     assert numbered(twinshot.find_pairs(tmp_path, recipe="low-light")) == ([(0, 1)], [])
 
 
+@pytest.mark.parametrize("recipe", ["low-light", "blur", "udc", "noise", "other"])
+@pytest.mark.parametrize("gain", [1, 2])
+def test_no_recipe_pairs_a_hazy_card_backwards(tmp_path, recipe, gain):
+    (tmp_path / "DCIM").mkdir()
+    for number, light in enumerate([scene(1), gain * hazy(scene(1)), gain * hazy(scene(2)), scene(2)]):
+        Sensor().write_dng(tmp_path / f"DCIM/{number}.dng", Sensor().expose(0.45 * light, np.random.default_rng(1)))
+    table = twinshot.find_pairs(tmp_path, recipe=recipe)
+    assert numbered(table) == ([(1, 0), (2, 3)], []) and "roles were inferred" in table.remarks[0]
+
+
+@pytest.mark.parametrize("recipe", ["haze", "noise"])
+def test_noise_is_not_taken_for_contrast(tmp_path, recipe):
+    (tmp_path / "DCIM").mkdir()
+    clean = encoded(scene(1) * 0.6)
+    for number, pixels in enumerate([clean, clean + np.random.default_rng(0).normal(0, 35, clean.shape)]):
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(tmp_path / f"DCIM/{number}.png")
+    assert numbered(twinshot.find_pairs(tmp_path, recipe=recipe)) == ([], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("frames", "cut", "pairs", "left"),
+    [
+        ("C1 H1 C2 H2", [3], [(1, 0), (3, 2)], []),
+        ("C1 H1 C2 H2", [0], [(1, 0), (3, 2)], []),
+        ("H1 C1 H2 C2", [2], [(0, 1), (2, 3)], []),
+        ("C1 H1 C2 H2 C3 H3", [3, 5], [(1, 0), (3, 2), (5, 4)], []),
+        ("C1 H1 C2 H2 C3", [3], [(1, 0)], [2, 4]),
+        ("C1 H1", [1], [], [0]),
+    ],
+)
+def test_a_cut_off_frame_keeps_its_partner(tmp_path, frames, cut, pairs, left):
+    shoot(tmp_path, frames)
+    for path in (tmp_path / f"DCIM/100/{number}.dng" for number in cut):
+        path.write_bytes(path.read_bytes()[:20_000])
+    table = twinshot.find_pairs(tmp_path)
+    assert numbered(table) == (pairs, left)
+    assert all(f"its partner may be {cut[0]}.dng" in why for why in table.unpaired.values())
+    assert all(f"{number}.dng" in str([table.remarks, table.unreadable]) for number in cut)
+
+
+def test_cards_that_share_their_counters_are_no_parallel_folders(tmp_path):
+    for day in (1, 2):
+        shoot(tmp_path / "card", f"C{day} H{day}", [1440 * day, 1440 * day + 2], ["DSC00001.dng", "DSC00002.dng"])
+        (tmp_path / "card/DCIM").rename(tmp_path / f"card/day {day}")
+    assert [pair.id for pair in twinshot.find_pairs(tmp_path / "card").pairs] == ["day 1-DSC00001", "day 2-DSC00001"]
+
+
+def test_a_picture_beside_the_cameras_folder_is_named(tmp_path):
+    shoot(tmp_path, "C1 H1")
+    (tmp_path / "5.png").touch()
+    assert numbered(twinshot.find_pairs(tmp_path)) == ([(1, 0)], [5])
+
+
 def test_the_pairs_command_never_overwrites_a_table(source, tmp_path, cli):
     cli("pairs", source, tmp_path / "t.csv")
     assert twinshot.find_pairs(tmp_path / "t.csv").pairs == twinshot.find_pairs(source).pairs

@@ -1,26 +1,82 @@
-"""Splits that a list beside the pictures declares, such as SID's Sony_test_list.txt."""
+"""The splits that a folder declares: by its folders' names, its files' names, or lists such as Sony_test_list.txt.
 
+Where declarations differ, test wins over validation and validation over training, so that no target leaks.
+"""
+
+import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import read_text
-from twinshot.core.naming import SPLITS, Folder, Split, declared_splits
+from twinshot.core.naming import ROLE_WORDS, SPLIT_WORDS, SPLITS, Folder, Split, declared_splits, words_of
 from twinshot.core.pair_csv import read_table
 from twinshot.dataset.sources.names import Match
 from twinshot.dataset.sources.walk import Listing
 
+FolderSplits = Mapping[Folder, tuple[Split, str]]
+"""As `declared_splits` gives them."""
 _MAX_DEPTH = 2
 
 
-def apply_split_lists(listing: Listing, matches: list[Match]) -> tuple[list[Path], list[str]]:
-    """Set the split of the pairs that a list or a table names. Returns the files that did, and remarks.
+def apply_splits(listing: Listing, splits: FolderSplits, matches: list[Match]) -> tuple[list[Path], list[str]]:
+    """Set the split of each pair for which one is declared. Returns the lists that were read, and remarks.
 
-    Where declarations differ, test wins over validation and validation over training, so that no target leaks.
+    Raises `TwinshotError` for a folder whose name looks like a misspelt split.
     """
+    for match in matches if splits else ():
+        declared = {splits[own.folder][0] for own in (match.input, match.target) if own.folder in splits}
+        match.split = match.split or max(declared, key=SPLITS.index, default=None)
+    remarks = describe_splits(splits, (match.input.folder for match in matches)) + _apply_stems(matches)
+    lists, listed = _apply_lists(listing, matches)
+    if 0 < len(free := [match for match in matches if match.split is None]) < len(matches):
+        _refuse_near_miss(listing.root, splits, {match.input.folder for match in free})
+        listed.append(f"No split is declared for {len(free):,} of the pairs, such as that of {free[0].input.path}.")
+    return lists, remarks + listed
+
+
+def describe_splits(splits: FolderSplits, folders: Iterable[Folder]) -> list[str]:
+    """A remark that says which names of these folders were read as which split, if any was."""
+    declared = {splits[folder] for folder in set(folders) if folder in splits}
+    names = {split: sorted(f"{name}/" for own, name in declared if own == split) for split in SPLITS}
+    told = "; ".join(f"{split} is {some_of(own)}" for split, own in names.items() if own)
+    return [f"The folders declare the split: {told}."] if told else []
+
+
+def _apply_stems(matches: list[Match]) -> list[str]:
+    """For names such as test_07_hazy. One test_tube among the scenes, or a word in every name, divides nothing."""
+    told = [
+        (match, SPLIT_WORDS[words.pop()])
+        for match in matches
+        if match.split is None and len(words := SPLIT_WORDS.keys() & match.input.words) == 1
+    ]
+    numbered = [(match, split) for match, split in told if any(word.isdigit() for word in match.input.words)]
+    told = told if len(told) == len(matches) else numbered
+    splits = {split for _, split in told}
+    if len(splits) < 2 and (splits <= {"train"} or len(told) == len(matches)):
+        return []
+    for match, split in told:
+        match.split = split
+    return [f"The names of files declare the split, as {told[0][0].input.name} does."]
+
+
+def _refuse_near_miss(root: Path, splits: FolderSplits, folders: set[Folder]) -> None:
+    parents = {folder[: folder.index(name)] for folder, (_, name) in splits.items()}
+    beside = {folder[: depth + 1] for folder in folders for depth in range(len(folder)) if folder[:depth] in parents}
+    for folder in sorted(beside):
+        for word in (word for word in words_of(folder[-1]) if word not in ROLE_WORDS and word not in SPLIT_WORDS):
+            if near := difflib.get_close_matches(word, SPLIT_WORDS, 1, 0.75):
+                raise TwinshotError(
+                    f"{root.joinpath(*folder)} stands beside a split, and its name is close to `{near[0]}`. If it is "
+                    f"that split, rename it `{SPLIT_WORDS[near[0]]}`. "
+                    "Otherwise give it another name, or list the pairs in a table."
+                )
+
+
+def _apply_lists(listing: Listing, matches: list[Match]) -> tuple[list[Path], list[str]]:
     texts = [
         (folder, name)
         for folder, names in listing.files.items()
