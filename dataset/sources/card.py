@@ -36,7 +36,7 @@ SAME_POSE = 0.012  # Of the frame's long side.
 DEGRADED_BY = 0.12  # In log contrast; a closing frame may keep a trace of haze.
 _DEGRADED_BY_IF_MOVED = 0.3  # After a move the light may differ too.
 _MAX_CLEARER_SHARE = 0.1
-_SAME_LIGHT = 0.05  # In log brightness.
+_SAME_LIGHT = 0.25  # In log brightness. Noise that is clipped at black lifts the shadows; real haze lifts them more.
 _HABIT = 0.75  # The share of a card's pairs in one order that tells the order of another.
 
 

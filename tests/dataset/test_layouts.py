@@ -234,7 +234,7 @@ def test_splits_that_folders_declare(tmp_path, folders):
 
 def test_a_misspelt_split_stops_the_run(tmp_path):
     touch(tmp_path, [f"{folder}/1_{role}.png" for folder in ("train", "tset") for role in ("hazy", "GT")])
-    with pytest.raises(TwinshotError, match="tset stands beside a split.*rename it `test`"):
+    with pytest.raises(TwinshotError, match=r"tset stands beside a split.*rename it `test`"):
         read(tmp_path)
     (tmp_path / "tset").rename(tmp_path / "test")
     assert [pair.split for pair in read(tmp_path).pairs] == ["test", "train"]
