@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from twinshot.core.errors import TwinshotError
-from twinshot.core.files import relative_name, sha256_if_readable
+from twinshot.core.files import relative_name, sha256
 from twinshot.core.memo import recall, remember
 from twinshot.core.outputs import WORK
 from twinshot.core.pair_csv import read_table
@@ -98,4 +98,7 @@ def _key(request: Request, listing: list[Path]) -> str:
 
 
 def _digest(path: Path) -> str:
-    return sha256_if_readable(path) if path.is_file() else ""
+    try:
+        return sha256(path) if path.is_file() else ""
+    except OSError:
+        return ""

@@ -231,7 +231,7 @@ def format_manifests(rows: Iterable[tuple[Split, Mapping[str, object]]], always:
 def read_description(folder: Path) -> Description:
     """The release.json of a folder. Raises `TwinshotError` if the folder is no finished release."""
     if not (folder / DESCRIPTION).is_file():
-        unfinished = (folder / WORK / "staging").is_dir() or (folder / WORK / "ready").is_dir()
+        unfinished = (folder / WORK).is_dir() and not (folder / "qa.json").exists()
         remedy = "Its build was interrupted: run it again" if unfinished else "Give a folder made by `twinshot build`"
         raise TwinshotError(f"{folder} is not a finished release, since it has no {DESCRIPTION}. {remedy}.")
     return read_versioned(folder / DESCRIPTION, Description, FORMAT)

@@ -87,7 +87,7 @@ def require_pairs(path: Path, table: PairTable) -> None:
 def _suggested_recipe(table: PairTable) -> Recipe:
     if table.recipe and table.degradation in (None, table.recipe.degradation):
         return table.recipe
-    preset = DEGRADATIONS[table.degradation or ("other" if "other" in DEGRADATIONS else "haze")].preset
+    preset = DEGRADATIONS[table.degradation or "other"].preset
     return RecipeChoice(preset).over(table.recipe)
 
 

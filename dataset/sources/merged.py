@@ -104,6 +104,7 @@ def merge_tables(path: Path, parts: Mapping[ListedSource, PairTable], usual_enco
         with_ids(pairs),
         {file: why for part in parts.values() for file, why in part.unpaired.items()},
         {file: why for part in parts.values() for file, why in part.unreadable.items()},
+        lone_roles={file: role for part in parts.values() for file, role in part.lone_roles.items()},
         degradation=kinds.pop() if len(kinds) == 1 else None,
         encoding=found.pop() if any(encodings.values()) else None,
         credits=credits,

@@ -42,7 +42,7 @@ def test_the_release_has_the_fixed_layout_and_the_pixels_as_they_were(source, tm
         assert (row.input, row.width, row.height) == (f"{row.split}/input/{row.Index}.png", "400", "300")
         np.testing.assert_array_equal(read_image(out / row.target), read_image(source / row.target_source))
     description = json.loads((out / "release.json").read_text())
-    assert (description["format"], description["verdict"], description["simulated"]) == (1, "unvalidated", False)
+    assert (description["format"], description["verdict"], description["simulated"]) == (2, "unvalidated", False)
     assert not any(str(tmp_path).encode() in data for data in snapshot(out).values())
 
 
@@ -191,7 +191,7 @@ def test_refusals_touch_nothing(source, release, tmp_path, cli):
         (tmp_path / "absent", tmp_path / "new", "does not exist"),
         (source, tmp_path / "taken", "thesis.tex"),
         (source, tmp_path / "taken/thesis.tex", "is a file"),
-        (source, source, "not part of a release"),
+        (source, source, "`build` did not write"),
         (release, release, "own pictures"),
         (other, release, "other pictures"),
     ]:
@@ -270,9 +270,10 @@ def test_a_declared_split_moves_no_released_scene_unasked(source, tmp_path):
         with pytest.raises(twinshot.TwinshotError, match="01, 06 was released in train, and the source now puts it in"):
             build(table(*splits, "test"), folder, previous=previous)
     assert build(table(*splits, ""), tmp_path / "next", previous=out).split["06"] == "train"
-    with pytest.raises(twinshot.TwinshotError, match="was released in train"):
-        build(table("test", *splits[1:]), tmp_path / "next", previous=out)
-    assert build(table("test", *splits[1:]), out).split["01"] == "test"
+    for folder, previous in ((tmp_path / "next", out), (out, None)):
+        with pytest.raises(twinshot.TwinshotError, match="was released in train"):
+            build(table("test", *splits[1:]), folder, previous=previous)
+    assert build(table("test", *splits[1:]), out, resplit=True).split["01"] == "test"
 
 
 def test_an_update_reuses_what_is_unchanged_and_nothing_else(source, tmp_path):
@@ -286,8 +287,9 @@ def test_an_update_reuses_what_is_unchanged_and_nothing_else(source, tmp_path):
     assert twinshot.verify(out).ok
     assert {name for name in files if (out / rows.input[name]).stat().st_mtime_ns != files[name]} == {"02", "03"}
     np.testing.assert_array_equal(read_image(out / rows.input["02"]), read_image(source / "02_hazy.png"))
-    assert [path.read_text() for path in out.glob(".twinshot/README*")] == ["My own words"]
-    assert len(result.remarks) == 1
+    assert [path.read_text() for path in out.glob(".twinshot/kept/*/README.md")] == ["My own words"]
+    assert (out / ".twinshot/kept/1" / rows.input["03"]).read_bytes().endswith(b"edited in place")
+    assert f"You had edited README.md, {rows.input['03']}" in result.remarks[-1]
 
 
 @needs_shared

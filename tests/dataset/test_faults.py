@@ -85,7 +85,8 @@ def test_a_file_that_crashes_libraw_is_left_out_by_the_next_run(tmp_path):
     )
     command = [*TWINSHOT, "build", tmp_path / "card", tmp_path / "out", "--no-baseline"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path), "TMPDIR": str(tmp_path)}
-    assert subprocess.run(command, env=environment, capture_output=True).returncode == -signal.SIGSEGV
+    first = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert first.returncode == 1 and "DSC00004.DNG" in first.stderr
     again = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert again.returncode == 0 and "DSC00004.DNG (unreadable): LibRaw crashes on it" in again.stdout
     assert len(manifest(tmp_path / "out")) == 3

@@ -84,6 +84,8 @@ CHANGES = {
 def test_after_any_change_the_release_is_that_of_a_fresh_build(source, tmp_path, change):
     out, fresh = tmp_path / "a/out", tmp_path / "b/out"
     rebuild(source, out, baseline=False, resplit=True)
+    # The fresh build has the same history, but no cache.
+    shutil.copytree(out, fresh, ignore=shutil.ignore_patterns(".twinshot"))
     changes = CHANGES[change](source, out)
     for folder in (out, fresh):
         result, _, _ = rebuild(source, folder, changes, baseline=False, resplit=True)

@@ -50,7 +50,7 @@ def test_harm_to_the_releases_own_records(release, cli, name, harm):
 
 
 def test_a_newer_format_is_refused(release, source, cli):
-    (release / "release.json").write_text('{"format": 2}')
+    (release / "release.json").write_text('{"format": 3}')
     assert "Upgrade twinshot" in cli("build", source, release, status=1).stderr
 
 

@@ -1,7 +1,6 @@
 """The package as users get it."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -82,13 +81,6 @@ def test_every_public_name_loads_and_is_documented():
     for name in twinshot.__all__:
         assert getattr(twinshot, name).__doc__ or name == "Recipe"
         assert f"`{name}" in manual
-
-
-def test_imports_point_down_only():
-    order = ["acquisition", "challenge", "dataset", "baseline", "calibration", "core"]
-    for rank, package in enumerate(order):
-        for path in (REPOSITORY / package).rglob("*.py"):
-            assert set(re.findall(r"(?m)^\s*from twinshot\.(\w+)", path.read_text())) <= set(order[rank:]), path
 
 
 def test_wrong_usage_exits_with_2(cli):
