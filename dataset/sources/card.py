@@ -35,6 +35,7 @@ _LOOK_BACK = 3  # Frames, so that a stray test shot does not part a pair.
 SAME_POSE = 0.012  # Of the frame's long side.
 DEGRADED_BY = 0.12  # In log contrast; a closing frame may keep a trace of haze.
 _DEGRADED_BY_IF_MOVED = 0.3  # After a move the light may differ too.
+_THICK_HAZE = 0.4
 _MAX_CLEARER_SHARE = 0.1
 _SAME_LIGHT = 0.25  # In log brightness. Noise that is clipped at black lifts the shadows; real haze lifts them more.
 _HABIT = 0.75  # The share of a card's pairs in one order that tells the order of another.
@@ -219,7 +220,9 @@ def _with_steps(run: list[_Shot]) -> list[_Shot]:
 def _looks_veiled(run: list[_Shot]) -> bool:
     """Haze brightens a frame, and takes more contrast than a longer exposure would through the tone curve or noise."""
     brightness, contrast = max((shot.step for shot in run), key=lambda step: abs(step[0]) + abs(step[1]))
-    return abs(contrast) > DEGRADED_BY and brightness * contrast < 0 and 0.25 < abs(brightness / contrast) < 2
+    # Only a thick haze is believed where the brighter frame has the stronger detail, as a frame without shadows has.
+    most = abs(contrast) * (2 if abs(contrast) > _THICK_HAZE else 1)
+    return abs(contrast) > DEGRADED_BY and brightness * contrast < 0 and abs(brightness) < most
 
 
 def _differs_only_in_noise(fit: TileFit) -> bool:

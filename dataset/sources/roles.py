@@ -186,8 +186,8 @@ class Roles:
                 if picture in own:
                     words = picture.words
                     agreeing = (place for place in places[picture] if ROLE_WORDS[words[place]].role == role)
-                    if (place := surest(words, agreeing)) is not None:
-                        picture.key = _without(words, place)
+                    if (best := surest(words, agreeing)) is not None:
+                        picture.key = _without(words, best)
         elif rest and (tracked := [name for name in self.along(folder) if name.track]):
             for picture in rest:
                 picture.role, picture.word = "input", tracked[-1].track if panel_named(tracked[-1].track) else "lr"

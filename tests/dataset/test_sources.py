@@ -143,7 +143,8 @@ def test_a_low_light_card_is_paired_by_brightness(tmp_path):
 def test_no_recipe_pairs_a_hazy_card_backwards(tmp_path, recipe, gain):
     (tmp_path / "DCIM").mkdir()
     for number, light in enumerate([scene(1), gain * hazy(scene(1), 1), gain * hazy(scene(2), 2), scene(2)]):
-        Sensor().write_dng(tmp_path / f"DCIM/{number}.dng", Sensor().expose(0.45 * light, np.random.default_rng(1)))
+        mosaic = Sensor().expose(0.45 * light, np.random.default_rng(number))
+        Sensor().write_dng(tmp_path / f"DCIM/{number}.dng", mosaic)
     table = twinshot.find_pairs(tmp_path, recipe=recipe)
     assert numbered(table) == ([(1, 0), (2, 3)], []) and "roles were inferred" in table.remarks[0]
 
