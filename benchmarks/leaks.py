@@ -1,10 +1,14 @@
 """Leak search among 500 targets, beside comparing all pairs of them with the same SIFT features and verification.
 
-The targets are 100 real ones, 300 made-up scenes, and 100 altered views of either kind.
+The targets are 100 real ones, 300 made-up scenes, and 100 altered views of either kind. It also times `qa` of NH-HAZE,
+with and without `--similar`. With the argument `qa` it does only that.
 """
 
 import itertools
+import json
+import sys
 import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -50,12 +54,22 @@ def together(groups):
     return {(a, b) for a, b in itertools.combinations(groups, 2) if groups[a] == groups[b]}
 
 
-if __name__ == "__main__":
+def audit(*options):
+    """The seconds and the findings of `qa` in a new folder, so that nothing is cached."""
     with tempfile.TemporaryDirectory() as out:
-        audit = (*TWINSHOT, "qa", DATA / "nh-haze-800.csv", out)
-        run(*audit, ok=(1,))
-        print(f"qa of NH-HAZE: {run(*audit, ok=(1,)).seconds:.1f} s")
-        print(f"The same against O-HAZE: {run(*audit, '--against', DATA / 'o-haze-800', ok=(1,)).seconds:.1f} s")
+        seconds = run(*TWINSHOT, "qa", DATA / "nh-haze-800.csv", out, *options, ok=(1,)).seconds
+        return seconds, json.loads(Path(out, "qa.json").read_text())["findings"]
+
+
+if __name__ == "__main__":
+    audit("--similar")  # Downloads the encoder, and compiles the kernels.
+    (plain, _), (similar, findings) = audit(), audit("--similar")
+    print(f"qa of NH-HAZE: {plain:.1f} s")
+    print(f"The same against O-HAZE: {audit('--against', DATA / 'o-haze-800')[0]:.1f} s")
+    print(f"The same with --similar: {similar:.1f} s, which is {(similar - plain) / 55:.3f} s more for each target")
+    print(*(each["message"] for each in findings if each["check"] == "similar" and each["ids"][0] == "47"))
+    if sys.argv[1:] == ["qa"]:
+        sys.exit()
 
     rng = np.random.default_rng(0)
     pictures = [read_image(target) for target, _ in real_pairs()]

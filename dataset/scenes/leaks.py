@@ -63,7 +63,9 @@ class _Evidence:
 
     @property
     def shown(self) -> list[Link]:
-        return self.direct[:_SHOWN_LINKS] + ([self.weakest[0]] if self.weakest else [])
+        """The strongest direct links, the weakest of the rest, and the chain's weakest link."""
+        direct = self.direct[:_SHOWN_LINKS] + self.direct[_SHOWN_LINKS:][-1:]
+        return direct + ([self.weakest[0]] if self.weakest else [])
 
     @property
     def text(self) -> str:
