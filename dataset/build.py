@@ -32,6 +32,7 @@ from twinshot.dataset.report.page import PAGE, write_report
 from twinshot.dataset.request import Request, record_result, source_listing
 from twinshot.dataset.result import BuildResult
 from twinshot.dataset.runs import curate, read_pairs, record_run
+from twinshot.dataset.scenes.similar import encoder_weights
 from twinshot.dataset.selection import select
 from twinshot.dataset.sources.guard import ChangeGuard, on_disk
 from twinshot.dataset.sources.miniatures import MiniatureCache
@@ -46,6 +47,7 @@ def build_release(request: Request, runner: Runner) -> BuildResult:
     workspace.finish_interrupted()
     workspace.require_release_or_empty()
     previous, guard = _previous_release(request), ChangeGuard(listing)
+    encoder = encoder_weights(request.similar, request.encoder)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="twinshot-")))
         miniatures = MiniatureCache(scratch / "miniatures", workspace.work.resolve() / "miniatures")
@@ -64,7 +66,7 @@ def build_release(request: Request, runner: Runner) -> BuildResult:
             earlier = EarlierVersions(list(filter(None, (existing, previous, origin))), scratch / "earlier", runner)
             decided = sha256_if_readable(request.out / DECISIONS)
             curation, cache = curate(request, table, runner), PairCache(workspace.cache, calibrator, ReleaseRenderer)
-            audit = audit_source(curation, recipe, cache, runner, earlier.absent_images)
+            audit = audit_source(curation, recipe, cache, runner, earlier.absent_images, encoder)
             guard.require_unchanged(table.files)
             released = earlier.entries_by_pair(audit)
             selection = select(audit, released, resplit=request.resplit)
@@ -75,7 +77,7 @@ def build_release(request: Request, runner: Runner) -> BuildResult:
         remarks += [*curation.remarks, *remarks_on(release), *earlier.store_features(history, release)]
         scores = validate_release(workspace, release, runner) if request.baseline else None
         release = replace(release, verdict=scores.verdict if scores else "unvalidated")
-        audit = audit.as_released()
+        audit = audit.with_similar(selection.pairs).as_released()
         write_changelog(workspace, release, existing, previous)
         write_report(release.folder / _QA, name, audit, release, scores)
         write_card(release, audit, scores)

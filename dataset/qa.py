@@ -19,6 +19,7 @@ from twinshot.dataset.request import Request
 from twinshot.dataset.result import QaResult
 from twinshot.dataset.runs import curate, read_pairs, record_run
 from twinshot.dataset.scenes.images import SceneImage, describe_targets
+from twinshot.dataset.scenes.similar import encoder_weights
 from twinshot.dataset.sources.discovery import open_source, require_pairs
 from twinshot.dataset.sources.walk import REPORT_PICTURES
 from twinshot.dataset.workspace import Workspace
@@ -31,13 +32,16 @@ def run_qa(request: Request, runner: Runner) -> QaResult:
     workspace = Workspace(request.out)
     workspace.finish_interrupted()
     require_own_folder(request.out, "qa", lambda _: _foreign_files(workspace))
+    encoder = encoder_weights(request.similar, request.encoder)
     with single_threaded_blas(), tempfile.TemporaryDirectory(prefix="twinshot-") as scratch:
         table, recipe = read_pairs(request, runner)
         against, unreadable = _other_dataset(request.against, recipe, Path(scratch), runner)
         calibrator = prepare_calibrator(table, recipe, runner)
         with workspace.claimed():
             curation, cache = curate(request, table, runner), PairCache(workspace.cache, calibrator, Renderer)
-            audit = audit_source(curation, recipe, cache, runner, lambda _: against)
+            audit = audit_source(curation, recipe, cache, runner, lambda _: against, encoder).with_similar(
+                curation.table.pairs
+            )
             audit = replace(audit, findings=worst_first([*audit.findings, *unreadable]))
             _publish(workspace, recipe.name or request.source.resolve().name, audit)
             cache.keep_only(audit.pairs.values())

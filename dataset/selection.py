@@ -12,7 +12,7 @@ from twinshot.dataset.decisions.edits import Edits
 from twinshot.dataset.release.history import HistoryEntry
 from twinshot.dataset.release.release import LeftOut, Move
 from twinshot.dataset.scenes.scenes import Scene, precedence
-from twinshot.dataset.scenes.splitting import MIN_SCENES, assign_balanced_splits
+from twinshot.dataset.scenes.splitting import MIN_SCENES, assign_balanced_splits, balance_groups
 
 Released = Mapping[str, Sequence[HistoryEntry]]
 """For each pair's id, the pairs of earlier versions that show its place."""
@@ -60,7 +60,7 @@ def select(audit: Audit, released: Released, *, resplit: bool = False) -> Select
     omitted = [*(left_out.pop(name) for name in audit.pairs if name in left_out), *left_out.values()]
     _require_scenes(len(kept), omitted)
     sizes = {name: len(pairs) for name, pairs in kept.items()}
-    splits = assign_balanced_splits(sizes, _groups(kept, audit.recipe.split.balance), fixed, audit.recipe.split)
+    splits = assign_balanced_splits(sizes, balance_groups(kept, audit.recipe.split.balance), fixed, audit.recipe.split)
     placed = {pair.id: replace(pair, scene=name, split=splits[name]) for name, pairs in kept.items() for pair in pairs}
 
     moves, moved = [], dict[HistoryEntry, Split]()
@@ -116,20 +116,6 @@ def _settle(scene: Scene, sound: list[Pair], released: Released) -> tuple[Split 
         for pair in sound
         if elsewhere[pair.id]
     ]
-
-
-def _groups(scenes: Mapping[str, Sequence[Pair]], column: str) -> dict[str, str]:
-    """Each scene's value in the column by which the split is balanced: that of its first pair."""
-    key = "_".join(column.lower().replace("-", " ").split())
-    rows = {
-        name: {"source": first.source, "track": first.track, **dict(first.log + first.extra)}
-        for name, (first, *_) in scenes.items()
-    }
-    if key and key not in (known := {column for row in rows.values() for column in row}):
-        raise TwinshotError(
-            f"`split.balance` is {column!r}, but the source has no such column. Choose from {', '.join(sorted(known))}."
-        )
-    return {name: row.get(key, "").casefold() for name, row in rows.items()}
 
 
 def _require_scenes(count: int, left_out: list[LeftOut]) -> None:
