@@ -14,6 +14,8 @@ _AHEAD = 8  # Tasks for each of the cluster's threads.
 
 
 class Cluster:
+    """A Dask cluster that runs tasks."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
 
@@ -54,6 +56,7 @@ class _Checked:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Cluster | None]:
+    """The cluster at a scheduler's address, or `None` without one."""
     if address is None:
         yield None
         return

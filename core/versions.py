@@ -12,6 +12,7 @@ _LIBRARIES = ("twinshot", "numba", "numpy", "rawpy", "torch", "zlib-ng")
 
 @cache
 def library_versions() -> dict[str, str]:
+    """By name, for release.json."""
     import cv2
 
     # OpenCV comes in several distributions, so it is asked itself.

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from twinshot.calibration.frame import Frame
-from twinshot.calibration.loading import open_frame
 from twinshot.calibration.raw.bayer import BayerFrame
 from twinshot.core.errors import TwinshotError, UnreadableError
+from twinshot.core.images import is_raw
 from twinshot.core.recipe import SensorRecipe
 from twinshot.core.workers import strips
 
@@ -62,7 +62,7 @@ class SensorCorrections:
         return frame
 
 
-def _bayer(path: Path, frame: Frame) -> BayerFrame:
+def _bayer(path: Path, frame: Frame | None) -> BayerFrame:
     if not isinstance(frame, BayerFrame):
         raise UnreadableError(path, "it is not a Bayer RAW", "Leave dark, flat and hot_pixels out of the recipe.")
     return frame
@@ -77,10 +77,16 @@ def _signal(frame: BayerFrame) -> np.ndarray:
     return signal
 
 
+def _read(path: Path) -> Frame | None:
+    from twinshot.calibration.raw.reader import read_raw
+
+    return read_raw(path) if is_raw(path) else None
+
+
 def _mean_signal(names: Sequence[str]) -> np.ndarray:
     total = None
     for path in map(Path, names):
-        signal = _signal(_bayer(path, open_frame(path)))
+        signal = _signal(_bayer(path, _read(path)))
         if total is not None and total.shape != signal.shape:
             raise TwinshotError(f"{path} differs in size from {names[0]}. Use frames from one camera.")
         total = signal if total is None else total + signal

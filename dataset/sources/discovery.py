@@ -6,7 +6,7 @@ from pathlib import Path
 from twinshot.core.captures import TABLE, read_capture
 from twinshot.core.degradations.registry import DEGRADATIONS
 from twinshot.core.errors import TwinshotError
-from twinshot.core.outputs import DESCRIPTION
+from twinshot.core.outputs import DESCRIPTION, WORK
 from twinshot.core.pair_csv import read_table
 from twinshot.core.pairs import PairTable
 from twinshot.core.progress import Runner
@@ -138,6 +138,9 @@ def _read_table(path: Path) -> PairTable:
     elif index := read_export_index(path.parent):
         recipe, encoding = _own_recipe(stored_recipe(index.recipe, path.parent)), index.encoding
         simulated = index.simulated and all(pair.simulated is None for pair in table.pairs)
+    elif path.parent.name == WORK and not table.recipe and (path.parent.parent / DESCRIPTION).is_file():
+        release = read_release(path.parent.parent)  # Its table has no facts, as twinshot 0.2 saved it.
+        recipe, encoding, simulated = release.recipe, table.encoding, release.simulated
     elif path.parent.name == "manifests" and (path.parent.parent / DESCRIPTION).is_file():
         raise TwinshotError(f"{path} is a manifest, whose paths begin at its release. Give {path.parent.parent}.")
     else:

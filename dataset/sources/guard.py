@@ -8,11 +8,14 @@ from twinshot.core.stacks import is_frame
 
 
 class ChangeGuard:
+    """Notes the size and times of files, to tell later whether they have changed."""
+
     def __init__(self, files: Iterable[Path] = ()) -> None:
         self._states: dict[Path, tuple[int, ...] | None] = {}
         self.add(files)
 
     def add(self, files: Iterable[Path]) -> None:
+        """Note these files too, unless they are noted already."""
         for path in map(on_disk, files):
             if path not in self._states:
                 self._states[path] = _state(path)

@@ -77,13 +77,14 @@ def test_decisions_on_an_audit_count_there_and_can_be_given_to_a_build(source, t
     exchange(source / "02_hazy.png", source / "02_GT.png")
     exchange(source / "04_hazy.png", source / "04_GT.png")
     (source / "09_hazy.png").write_bytes(b"cut off")
-    assert not twinshot.qa(source, audit := tmp_path / "audit").ok
+    audit, out = tmp_path / "audit", tmp_path / "out"
+    assert not twinshot.qa(source, audit).ok
     decide(audit, "swap", "02")
     decide(audit, "keep", "04")
     decide(audit, "drop", "09_hazy.png")
     again = twinshot.qa(source, audit)
     assert again.ok and [each.ruling for each in again.findings if each.check == "swapped"] == ["kept"]
-    assert left_out(build(source, out := tmp_path / "out", decisions=audit)) == {"09_hazy.png": "decision"}
+    assert left_out(build(source, out, decisions=audit)) == {"09_hazy.png": "decision"}
     np.testing.assert_array_equal(picture(out, "02", "target"), encoded(scene(2)))
     np.testing.assert_array_equal(picture(out, "04", "input"), encoded(scene(4)))
     # The user corrects the source too, which must not be swapped back.
@@ -96,7 +97,8 @@ def test_crossed_pairs_and_lone_frames_get_their_partners(source, tmp_path):
     exchange(source / "01_GT.png", source / "02_GT.png")
     write_png(source / "07_hazy.png", encoded(hazy(scene(7))))
     write_png(source / "08_GT.png", encoded(scene(7)))
-    assert len(build(source, out := tmp_path / "out").left_out) == 4
+    out = tmp_path / "out"
+    assert len(build(source, out).left_out) == 4
     for ids in (("01", "02"), ("02", "01"), ("07_hazy.png", "08_GT.png")):
         decide(out, "partner", *ids)
     assert not build(source, out).left_out
@@ -162,7 +164,8 @@ def test_a_leak_can_be_overruled(source, tmp_path, decision):
     (table := source / "t.csv").write_text(
         "input,target,split\n" + "".join(f"0{n}_hazy.png,0{n}_GT.png,{split}\n" for n, split in enumerate(splits, 1))
     )
-    assert left_out(build(table, out := tmp_path / "out")) == {"06": "leak"}
+    out = tmp_path / "out"
+    assert left_out(build(table, out)) == {"06": "leak"}
     decide(out, *decision, **({"check": "leak"} if decision[0] == "dismiss" else {}))
     for _ in range(2):
         assert "06" in build(table, out, {"version": str(_)}).pairs["test" if decision[0] == "keep" else "train"]
