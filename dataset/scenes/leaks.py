@@ -164,7 +164,7 @@ def _weakest_link(links: Sequence[Link], start: Sequence[str], goals: Sequence[s
             strength = _strength(links[number])
             is_weaker = weakest is None or strength < _strength(links[weakest])
             heapq.heappush(waiting, (-strength, number, other, number if is_weaker else weakest))
-    behind = Counter(number for name in goals if (number := weakest_before[name]) is not None)
+    behind = Counter(found for name in goals if (found := weakest_before[name]) is not None)
     number = min(behind, key=lambda number: (_strength(links[number]), -behind[number]))
     return links[number], behind[number]
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from twinshot.core.files import replacing, sha256
 from twinshot.core.naming import Split
@@ -67,9 +67,8 @@ def embed_images(images: Sequence[SceneImage], weights: Path, runner: Runner) ->
 
     def embed(image: SceneImage) -> np.ndarray:
         if not (path := image.folder / name).is_file():
-            thumbnail = cv2.imdecode(np.fromfile(thumbnail_path(image.folder, SCENE), np.uint8), cv2.IMREAD_COLOR)
-            with replacing(path) as file:
-                file.write(encoder.embed(cv2.cvtColor(thumbnail, cv2.COLOR_BGR2RGB)).tobytes())
+            with Image.open(thumbnail_path(image.folder, SCENE)) as thumbnail, replacing(path) as file:
+                file.write(encoder.embed(np.asarray(thumbnail)).tobytes())
         return np.fromfile(path, np.float32)
 
     shown = [image for image in images if thumbnail_path(image.folder, SCENE).is_file()]
