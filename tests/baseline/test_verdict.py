@@ -67,6 +67,15 @@ def test_a_few_steps_give_a_verdict_on_linear_panel_pairs(trained, shift, verdic
     assert trained(behind, steps=10, stored=lambda light: from_light(light, 16, "linear"))[0].verdict == verdict
 
 
+def test_noise_gives_the_whole_training_to_the_fine_network(trained):
+    def noisy(seed):
+        grain = cv2.GaussianBlur(np.random.default_rng(seed).normal(0, 0.08, (96, 128, 3)), (0, 0), 0.9)
+        return clear(seed) + grain * np.sqrt(clear(seed))
+
+    (track,) = trained(noisy, steps=20)[0].tracks
+    assert (track.verdict, track.stages) == ("passed", [("fine network", 20)])
+
+
 def test_a_mismatched_pair_is_a_suspect_unless_it_is_a_test_pair(trained):
     scores, _ = trained(lambda seed: under_haze(seed + 20 * (seed in (2, 9))))
     assert [(suspect.id, suspect.split) for suspect in scores.tracks[0].suspects] == [("2", "train")]
