@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tarfile
 from collections import Counter
 from contextlib import closing
 from itertools import pairwise
@@ -20,10 +21,11 @@ from playwright.sync_api import expect
 from scipy import stats
 
 import twinshot
-from twinshot.challenge.study.app import make_app
+from twinshot.challenge.study.app import make_app, organiser_address
 from twinshot.challenge.study.opinions import PRIOR, bradley_terry, screen_viewers
 from twinshot.challenge.study.schedule import draw_trials
 from twinshot.challenge.study.store import Stimulus, Store
+from twinshot.core.images import read_image
 
 from support import REPOSITORY
 
@@ -250,3 +252,85 @@ def test_votes_of_format_1_keep_opening(tmp_path):
     with closing(sqlite3.connect(tmp_path / "votes.sqlite")) as database:
         database.executescript((REPOSITORY / "tests/challenge/votes-format-1.sql").read_text())
     assert [(opinion.name, opinion.score) for opinion in twinshot.opinions(tmp_path).scores] == [("a", 4.5), ("b", 2)]
+    before = (tmp_path / "votes.sqlite").read_bytes()
+    assert twinshot.opinions(tmp_path).viewers == 2 and (tmp_path / "votes.sqlite").read_bytes() == before
+
+    client = make_app(store := Store(tmp_path), 10).test_client()
+    assert client.post("/codes", json={"code": store.viewers()[1].code}).json["viewer"] == "t2"
+    stamp = {"session": client.post("/viewers/t2", json={}).json["session"], "sequence": 1}
+    assert client.post("/viewers/t2/1", json={"vote": 3} | stamp).json["saved"]
+    assert [(opinion.name, opinion.score) for opinion in twinshot.opinions(tmp_path).scores] == [("a", 4.5), ("b", 2.5)]
+    assert stored(tmp_path, "PRAGMA user_version") == [(2,)]
+
+
+def test_a_late_or_repeated_request_never_replaces_a_newer_vote(prepared):
+    store = prepared("rating")
+    token = store.join("a", lambda: draw_trials(store.stimuli, "rating", 9, random.Random(0)))
+    assert store.join("a", list, token) == token and len(store.viewers()) == 1
+    first = store.open_session(token)
+    requests = [(0, 1, 1), (0, 5, 3), (0, 2, 2), (0, 5, 3), (1, 4, 4), (2, 3, 5), (0, 1, 6), (4, 1, 7)]
+    saved = [store.record(token, position, vote, (first, number)) for position, vote, number in requests]
+    assert saved == [True, True, False, True, True, True, False, False]
+    store.open_session(token)
+    assert not store.record(token, 2, 1, (first, 8))
+    assert stored(store.folder, "SELECT vote FROM trials WHERE vote") == [(5,), (4,), (3,)]
+
+
+def test_viewers_who_left_early_do_not_count_and_intervals_stay_on_the_scale(prepared, cli):
+    store = prepared("rating")
+    for viewer in range(12):
+        token = store.join(f"left {viewer}", lambda: draw_trials(store.stimuli, "rating", 16, random.Random(0)))
+        for position in range(3 + (1, 7)[viewer % 2]):
+            store.record(token, position, 1)
+    assert "no votes that count" in cli("opinions", store.folder, status=1).stderr
+    for viewer, vote in enumerate((5, 5, 4)):
+        vote_all(store, f"v{viewer}", lambda first, _, vote=vote: vote if first == "alpha-net" else 6 - vote)
+    found = twinshot.opinions(store.folder)
+    assert (found.viewers, found.unfinished) == (3, list(range(1, 13))) and "the study has 3" in found.remarks[0]
+    table = found.to_dataframe()
+    assert (table.score[0], table.high[0], table.low[1]) == pytest.approx((14 / 3, 5, 1))
+    store.record(token, 10, 1)
+    assert twinshot.opinions(store.folder).viewers == 4
+
+
+def test_the_organiser_sees_whom_screening_rejects(prepared):
+    store, chance = prepared("rating"), np.random.default_rng(1)
+    for viewer in range(20):
+        vote_all(store, f"v{viewer}", lambda *_: int(chance.choice([2, 3, 4], p=[0.25, 0.5, 0.25])))
+    vote_all(store, "erratic", lambda *_: int(chance.choice([1, 5])))
+    assert twinshot.opinions(store.folder).rejected == [21]
+    page = make_app(store, 9).test_client().get(organiser_address(store, "http://localhost/")).text
+    assert page.count(">rejected<") == 1 and ">rejected<" in page.partition("erratic")[2]
+
+
+def test_broken_entries_are_left_out_and_renamed_ones_keep_their_votes(haze, entries, answers, pack, tmp_path):
+    sent, out = shutil.copytree(entries, tmp_path / "sent"), tmp_path / "study"
+    pack(sent / "a-damaged.zip", answers(0.2) | {"2004.png": b"x"})
+    with tarfile.open(sent / "packed.tgz", "w:gz") as archive:
+        archive.add(sent / "beta-net.zip")
+    (sent / "notes.txt").touch()
+
+    def start(submissions):
+        with twinshot.study(submissions, haze, out, baseline=False) as address:
+            return "\n".join(address.remarks), {stimulus.entry for stimulus in Store(out).stimuli}
+
+    remarks, shown = start(sent)
+    assert "a-damaged is left out" in remarks and "packed is left out" in remarks and "notes.txt" in remarks
+    assert shown == {None, *TRUTH}
+    pack(sent / "a-damaged.zip", answers(0.2))
+    assert start(sent)[1] == {None, "a-damaged", *TRUTH}
+    vote_all(Store(out), "a", lambda first, _: {"alpha-net": 5, "gamma-net": 2}.get(first, 3))
+    pack(sent / "late.zip", answers(0.5))
+    assert "late is left out, since viewers had joined" in start(sent)[0]
+
+    rows = ["gamma-net,alpha-net.zip", "Third,gamma-net.zip", "b,beta-net.zip", "d,a-damaged.zip", "late,late.zip"]
+    (sent / "t.csv").write_text("\n".join(["name,submission", *rows]))
+    (lost := out / "study-pictures/9.png").rename(tmp_path / "lost.png")
+    start(sent / "t.csv")
+    assert np.array_equal(read_image(lost), read_image(tmp_path / "lost.png"))
+    board = twinshot.leaderboard(sent / "t.csv", haze, tmp_path / "board", study=out, baseline=False, pictures=0)
+    scores = {row.name: row.values["study"] for row in board.rows if row.place}
+    assert scores == {"gamma-net": 5, "Third": 2, "b": 3, "d": 3, "late": None}
+    assert "The study has no score for late." in board.remarks
+    board = twinshot.leaderboard(sent, haze, tmp_path / "board", baseline=False, pictures=0)
+    assert list(board.rejected) == ["packed"] and "notes.txt" in board.private_remarks[0]
