@@ -40,7 +40,7 @@ class Request:
     previous: Path | None = None
     resplit: bool = False
     unfinished: bool = False
-    """Whether a monitor rig's unfinished pass, or a track with an empty split, is accepted."""
+    """Whether a monitor rig's unfinished pass is accepted."""
 
 
 def source_listing(source: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -11,6 +12,8 @@ from twinshot.cli import main
 
 from support import write_pairs
 
+# colour-science loads OpenImageIO if it can, which beside PyTorch prints leak warnings at exit.
+sys.modules.setdefault("OpenImageIO", None)
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -54,7 +54,7 @@ def build(
         decisions: An audit, a release or a decisions file, whose decisions are taken over.
         similar: Also look for one place seen from another side, with a pretrained model.
         encoder: A folder with that model, instead of its hub.
-        unfinished: Accept a monitor session with an unfinished pass, or a track with an empty split.
+        unfinished: Accept a monitor session with an unfinished pass.
         workers: How many pairs are worked on at once.
         scheduler: The address of a Dask cluster for the work on each pair.
         progress: Called with a stage's name, the steps done and the steps in all.

@@ -7,7 +7,7 @@ from twinshot.core.files import write_text
 from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
 from twinshot.dataset.release.contents import CHANGELOG
 from twinshot.dataset.release.diff import diff_releases
-from twinshot.dataset.release.release import Release, read_release
+from twinshot.dataset.release.release import Release, read_description, read_release
 from twinshot.dataset.workspace import Workspace
 
 _TITLE = "# Changelog\n\n"
@@ -17,7 +17,7 @@ def write_changelog(workspace: Workspace, release: Release, existing: Release | 
     """`existing` is the release in OUT. A version that is built again is still compared with the one before it."""
     kept = workspace.work / "version-before"
     before = existing if existing and existing.version != release.version else previous
-    if before is None and (kept / DESCRIPTION).is_file():
+    if before is None and (kept / DESCRIPTION).is_file() and read_description(kept).version != release.version:
         before = read_release(kept)
     if before is None:
         if existing and (existing.folder / CHANGELOG).is_file():

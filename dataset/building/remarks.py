@@ -41,6 +41,8 @@ def changes_from(earlier: Release, release: Release, selection: Selection, *, re
         yield "Released scenes stayed in their splits, though [split] differs. For a new split, add --resplit."
     if earlier.simulated and not release.simulated:
         yield "The earlier release was marked as simulated, and this one is not."
+    if resplit and not selection.moves:
+        yield "No scene changed its split. A declared split is always kept. For another draw, set split.seed."
     for move in selection.moves:
         yield f"The scene of {some_of(move.ids)} moved from {move.old} to {move.new}. {move.why}"
     ids = {pair.id for pair in release.pairs}

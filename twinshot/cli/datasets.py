@@ -53,9 +53,7 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--no-baseline", is_flag=True, help='Train no baseline; the verdict is "unvalidated".')
 @click.option("--previous", type=PATH, metavar="RELEASE", help="Keep this release's splits, recipe and decisions.")
 @click.option("--resplit", is_flag=True, help="Split all scenes anew, even if OUT holds a release.")
-@click.option(
-    "--unfinished", is_flag=True, help="Accept an unfinished monitor session, or a track with an empty split."
-)
+@click.option("--unfinished", is_flag=True, help="Accept a monitor session with an unfinished pass.")
 @_run_options
 def build(source: Path, out: Path, no_baseline: bool, as_json: bool, **options: Any) -> None:
     """Build a validated release in OUT.
