@@ -219,7 +219,7 @@ def _mix_ups(
     own = np.einsum("ij,ij->i", results, targets)
     for place in np.flatnonzero(own < 0.3).tolist():
         likeness = targets @ results[place]
-        if likeness.max() > own[place] + 0.3:
+        if likeness.max() > max(own[place], 0) + 0.3:
             pairs.append(f"{images[place].file} like {labels[images[int(likeness.argmax())].id]}")
     if not pairs:
         return []

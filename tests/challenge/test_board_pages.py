@@ -60,8 +60,8 @@ def test_no_file_names_a_withheld_pair_or_a_viewer_or_holds_a_target(board, sent
     assert "2001.png: it is" in board.rejected["insider"][-2] and "1001.png: no target" in board.rejected["insider"][0]
     assert any("2002.png like 2003" in remark for remark in board.remarks)
     assert list(board.rows[0].by_scene["psnr"]) == ["2001", "2002", "2003", "2004"]
-    pictures = {read_image(path).tobytes() for path in (sent.parent / "board").rglob("*.png")}
-    assert len(pictures) == 16 and not pictures & {read_image(path).tobytes() for path in haze.glob("test/target/*")}
+    pictures = [read_image(path).tobytes() for path in (sent.parent / "board").rglob("*.png")]
+    assert len(pictures) == 16 and not {*pictures} & {read_image(path).tobytes() for path in haze.glob("test/target/*")}
 
 
 def test_the_page_gives_the_deciding_measure_its_test_and_plain_figures(board, sent, page):
