@@ -114,6 +114,7 @@ _PANEL_AT_END = re.compile(rf"(?:^|[-_. ]){_PANEL}$", re.IGNORECASE)
 _SCALE = re.compile(r"(?:x|srf_|scale[-_ ]?)([2348]|16)(?![0-9])|(?<![0-9a-z])([2348]|16)x(?![0-9a-z])", re.IGNORECASE)
 
 
+@lru_cache(maxsize=256)
 def words_of(name: str) -> Words:
     """A name's words and numbers in one spelling: "Haze-Free_007" gives ("nohaze", "7")."""
     words: list[str] = []

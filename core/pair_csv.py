@@ -244,9 +244,17 @@ def _namer(folder: Path) -> Callable[[Path], str]:
 
     @cache
     def way(parent: str) -> str:
+        above, name = os.path.split(parent)
+        # Below the point where the two paths part, a folder only adds its name.
+        if name not in ("", "..") and parent[0] == os.sep and not f"{folder}{os.sep}".startswith(parent + os.sep):
+            return f"{way(above)}{name}/"
         return "" if (name := relative_name(Path(parent), folder)) == "." else f"{name}/"
 
-    return lambda path: way(str(path).removesuffix(path.name)) + path.name
+    def named(path: Path) -> str:
+        parent, name = os.path.split(path)
+        return way(parent) + name
+
+    return named
 
 
 def _row(pair: Pair, name: Callable[[Path], str]) -> dict[str, object]:

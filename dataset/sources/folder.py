@@ -12,7 +12,7 @@ from pathlib import Path
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import is_litter
 from twinshot.core.images import DEVELOPED_SUFFIXES, RAW_SUFFIXES, is_raw, unsupported_kind
-from twinshot.core.naming import ROLE_WORDS, WEAK, Folder, declared_splits
+from twinshot.core.naming import ROLE_WORDS, WEAK, declared_splits
 from twinshot.core.pair_ids import with_ids
 from twinshot.core.pairs import Pair, PairTable, degradation_named
 from twinshot.core.progress import Runner
@@ -45,12 +45,9 @@ class _Contents:
     stacks: list[Path] = field(default_factory=list)
     unpaired: dict[Path, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
-    _folders: dict[Folder, Path] = field(default_factory=dict)
 
     def path(self, picture: Picture) -> Path:
-        if picture.folder not in self._folders:
-            self._folders[picture.folder] = self.listing.root.joinpath(*picture.folder)
-        return self._folders[picture.folder] / picture.name
+        return self.listing.root / picture.path
 
     def completed(self, table: PairTable) -> PairTable:
         return replace(table, unpaired=table.unpaired | self.unpaired, remarks=(*table.remarks, *self.remarks))

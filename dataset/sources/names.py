@@ -110,7 +110,8 @@ def _place(roles: Roles, folder: Folder, role: Role, split: Split | None) -> _Pl
         depth -= 1
     names = roles.along(folder)
     track = next((name.track for name in reversed(names) if name.track), "")
-    own = names[depth:]
+    if not (own := names[depth:]):
+        return _Place(folder, split, (), (), track)
     last = next((place for place, name in enumerate(own) if name.role == role), 0)
     # An archive that was unpacked into a folder of its name repeats the word, as in HR/DIV2K_HR.
     while own[last + 1 :] and own[last].word and own[last + 1].word == own[last].word:
@@ -124,6 +125,8 @@ def _targets_places(
     roles: Roles, inputs: Mapping[_Place, list[Picture]], targets: Mapping[_Place, list[Picture]]
 ) -> dict[_Place, list[_Place]]:
     """For each place of targets, the places of the inputs that may belong to them."""
+    if inputs.keys() <= targets.keys():
+        return {place: [place] for place in inputs}
     beside: defaultdict[tuple[Folder, Split | None], list[_Place]] = defaultdict(list)
     for place in targets:
         beside[place.shared, place.split].append(place)
@@ -172,7 +175,7 @@ def _surest(pictures: list[Picture], layout: Layout) -> list[Picture]:
         role, rank = ROLE_WORDS.get(word, ("input", DESCRIPTIVE))
         return 2 if rank == WEAK else int(rank != OUTRIGHT or role == "input")
 
-    if len({doubt(word) for word in {picture.word for picture in pictures}}) == 1:
+    if len(pictures) == 1 or len({doubt(word) for word in {picture.word for picture in pictures}}) == 1:
         return pictures
     best: dict[Words, str] = {}
     for picture in sorted(pictures, key=lambda picture: doubt(picture.word)):

@@ -86,7 +86,7 @@ class Roles:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._telling: dict[Folder, frozenset[str]] = {}
+        self._telling: dict[Folder, frozenset[str]] = {(): frozenset()}
         self._children: defaultdict[Folder, set[str]] = defaultdict(set)
         for folder in tree:
             while folder and folder[-1] not in self._children[folder[:-1]]:
@@ -120,10 +120,12 @@ class Roles:
 
     def telling_words(self, picture: Picture) -> frozenset[str]:
         """The words in a picture's path for a role, a mask, a result or the like."""
-        if (words := self._telling.get(picture.folder)) is None:
-            names = self.along(picture.folder)
-            words = self._telling[picture.folder] = _TELLING.intersection(word for name in names for word in name.words)
-        return words | _TELLING.intersection(picture.words)
+        return self._telling_in(picture.folder) | _TELLING.intersection(picture.words)
+
+    def _telling_in(self, folder: Folder) -> frozenset[str]:
+        if folder not in self._telling:
+            self._telling[folder] = self._telling_in(folder[:-1]) | _TELLING.intersection(self.names[folder].words)
+        return self._telling[folder]
 
     def _count_roles(self) -> None:
         self.beneath.clear()
@@ -215,6 +217,8 @@ class Roles:
 
 @lru_cache(maxsize=1024)
 def _read_name(name: str) -> FolderName:
+    if name.isdigit():
+        return FolderName(words := words_of(name), "", words, "")
     unscaled, track = without_scale(name)
     words = words_of(unscaled)
     if panel_named(name) and words[-1] == "oled":

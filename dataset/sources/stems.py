@@ -28,6 +28,8 @@ _MAX_SHOTS_APART = 3
 
 def match_stems(inputs: list[Picture], targets: list[Picture]) -> Matches:
     """Inputs without any target are left out of the result."""
+    if len(inputs) == len(targets) == 1 and inputs[0].key == targets[0].key:
+        return {inputs[0]: targets}
     found: Matches = {}
     waiting = inputs
     for rule in (_whole, _key, _bare):

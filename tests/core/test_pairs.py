@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twinshot import TwinshotError
+from twinshot.core.files import relative_name
 from twinshot.core.pair_csv import format_pairs, read_table
 from twinshot.core.pair_ids import is_safe_id, with_ids
 from twinshot.core.pairs import Pair
@@ -119,6 +120,14 @@ def test_text_survives_the_table_and_never_starts_a_formula(tmp_path_factory, na
     assert not any(
         cell[:1] in tuple("=+-@") and cell != "-1.5" for row in csv.reader(io.StringIO(text)) for cell in row
     )
+
+
+@pytest.mark.parametrize("table", ["", "a", "a/b", "ab", "c/d"])
+def test_paths_are_written_from_the_tables_folder(tmp_path, table):
+    names = ["1.png", "a/1.png", "a/b/c/1.png", "ab/1.png", "../1.png"]
+    pairs = [Pair(str(n), (tmp_path / name).resolve(), tmp_path / "t.png") for n, name in enumerate(names)]
+    rows = csv.DictReader(io.StringIO(format_pairs(pairs, tmp_path / table)))
+    assert [row["input"] for row in rows] == [relative_name(pair.input, tmp_path / table) for pair in pairs]
 
 
 files = st.builds(
