@@ -1,6 +1,7 @@
 """The steps that a build and an audit share: reading the source, taking the decisions, and recording the run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,13 +15,23 @@ from twinshot.core.recipe import Recipe
 from twinshot.dataset.audit import Audit
 from twinshot.dataset.deciding import decisions_in
 from twinshot.dataset.decisions.applying import Curation, apply_decisions
-from twinshot.dataset.decisions.decision import DECISIONS, append_decisions, decisions_lock, in_force, read_decisions
+from twinshot.dataset.decisions.decision import (
+    DECISIONS,
+    DIGEST_LENGTH,
+    Decision,
+    append_decisions,
+    decisions_lock,
+    in_force,
+    read_decisions,
+)
 from twinshot.dataset.last_run import LastRun, save_last_run
 from twinshot.dataset.release.contents import EXPORT_INDEX
-from twinshot.dataset.release.release import ReleasedPair
+from twinshot.dataset.release.release import Release, ReleasedPair, read_release
 from twinshot.dataset.request import Request
 from twinshot.dataset.sources.discovery import open_source, require_pairs
 from twinshot.dataset.sources.miniatures import MiniatureCache
+
+_ABOUT_FINDINGS = ("keep", "dismiss", "confirm", "separate")
 
 
 def read_pairs(
@@ -43,15 +54,38 @@ def _is_twinshots(source: Path) -> bool:
 
 
 def curate(request: Request, table: PairTable, runner: Runner) -> Curation:
-    """Add the decisions of `--previous` and `--decisions` to those in OUT, and apply them all."""
+    """Add the decisions of `--previous`, `--decisions` and a source release to those in OUT, and apply them all."""
+    origin = read_release(table.root) if table.kind == "release" else None
     with decisions_lock(request.out):
         entries = {entry.key: entry for entry in read_decisions(request.out / DECISIONS)}
         places: Sequence[Path | None] = request.out, request.previous, request.decisions
-        offered = (entry for place in places if place for entry in decisions_in(place))
-        new = {entry.key: entry for entry in offered if entry.key not in entries}
+        offered = [entry for place in places if place for entry in decisions_in(place)]
+        new = {
+            entry.key: entry for entry in (*(origin.decisions if origin else ()), *offered) if entry.key not in entries
+        }
         append_decisions(request.out, new.values())
+    decisions, done = in_force([*entries.values(), *new.values()]), list[Decision]()
+    if origin:
+        decisions, done = _for_release(decisions, origin)
     redacted = {pair.id: pair.redactions for pair in table.pairs if isinstance(pair, ReleasedPair)}
-    return apply_decisions(table, in_force([*entries.values(), *new.values()]), runner, redacted)
+    curation = apply_decisions(table, decisions, runner, redacted)
+    return replace(curation, applied=done + curation.applied)
+
+
+def _for_release(decisions: Sequence[Decision], source: Release) -> tuple[list[Decision], list[Decision]]:
+    """The decisions still to apply to a release's own pictures, and those that the pictures show already."""
+    applied, pairs = {decision.key: decision for decision in source.decisions}, {pair.id: pair for pair in source.pairs}
+    pending, done = [], []
+    for decision in decisions:
+        if (known := applied.get(decision.key)) is None:
+            pending.append(decision)
+        elif known.action in _ABOUT_FINDINGS and set(known.ids) <= pairs.keys():
+            files = (pairs[name].stored for name in known.ids)
+            pictures = ((own["input"].sha256[:DIGEST_LENGTH], own["target"].sha256[:DIGEST_LENGTH]) for own in files)
+            pending.append(replace(known, pictures=tuple(pictures)))
+        else:
+            done.append(known)
+    return pending, done
 
 
 def record_run(command: Literal["build", "qa"], request: Request, audit: Audit) -> None:

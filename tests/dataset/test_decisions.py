@@ -93,6 +93,21 @@ def test_decisions_on_an_audit_count_there_and_can_be_given_to_a_build(source, t
     np.testing.assert_array_equal(picture(out, "02", "target"), encoded(scene(2)))
 
 
+def test_a_build_from_a_curated_release_keeps_what_was_decided(source, release, tmp_path):
+    write_pair(source, "06", hazy(scene(6)), scene(6))
+    build(source, release)
+    decide(release, "keep", "06")
+    decide(release, "drop", "01")
+    decide(release, "turn", "02", degrees=90)
+    decide(release, "redact", "03", box=(10, 10, 40, 40))
+    build(source, release)
+    for name, previous in (("alone", None), ("next", release)):
+        result = build(release, tmp_path / name, previous=previous)
+        assert not result.left_out and "4 decisions were applied." in result.remarks and "stale" not in str(result)
+        columns = ["input_sha256", "redaction_mask", "split"]
+        assert manifest(tmp_path / name)[columns].equals(manifest(release)[columns])
+
+
 def test_crossed_pairs_and_lone_frames_get_their_partners(source, tmp_path):
     exchange(source / "01_GT.png", source / "02_GT.png")
     write_png(source / "07_hazy.png", encoded(hazy(scene(7))))
