@@ -8,12 +8,11 @@ import numpy as np
 
 from twinshot.acquisition.field.plan import load_plan
 from twinshot.acquisition.field.recording import record_field
-from twinshot.acquisition.monitor.recording import record_monitor
-from twinshot.acquisition.monitor.settings import MonitorSettings
+from twinshot.acquisition.monitor.recording import MonitorRequest, record_monitor
 from twinshot.acquisition.rig import CameraChoice
 from twinshot.acquisition.simulated.scenery import park
 from twinshot.core.captures import read_capture
-from twinshot.core.errors import TwinshotError
+from twinshot.core.outputs import require_own_folder
 from twinshot.core.png import write_png
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import RecipeChoice, load_recipe
@@ -43,29 +42,26 @@ class DemoResult(BuildResult):
 
 
 def run_demo(out: Path, runner: Runner) -> DemoResult:
+    """Record both sessions in `out`, or go on with them, and build their releases."""
+
     def release(preset: str, name: str) -> BuildResult:
         recipe = load_recipe(preset, _RECIPE | {"name": name})
         source = out / f"{preset}-session"
         return build_release(Request(source, out / preset, RecipeChoice(recipe)), runner)
 
-    if (out / "content").exists() and not read_capture(out / "haze-session"):
-        raise TwinshotError(f"{out / 'content'} is not an earlier demo's, and would be written to. Give a new folder.")
+    require_own_folder(out, "demo", _foreign)
     _record_haze(out / "haze-session", runner)
     haze = release("haze", "Simulated haze")
     _write_content(out / "content")
-    record_monitor(
-        out / "udc-session",
-        out / "content",
-        ("toled", "poled"),
-        CameraChoice.of("sim", {"size": (848, 520)}),
-        MonitorSettings(size=(640, 320), burst=4, settle_s=0),
-        monitor=None,
-        mirror=None,
-        confirm=lambda instruction: None,
-        say=lambda message: None,
-        runner=runner,
-    )
+    camera, changes = CameraChoice.of("sim", {"size": (848, 520)}), {"size": (640, 320), "burst": 4, "settle_s": 0}
+    request = MonitorRequest(out / "udc-session", out / "content", ("toled", "poled"), camera, changes)
+    record_monitor(request, None, lambda message: None, runner)
     return DemoResult(**vars(haze), udc=release("udc", "Simulated under-display camera"))
+
+
+def _foreign(out: Path) -> list[str]:
+    """Each session and release guards its own folder, which leaves the pictures for the monitor."""
+    return ["content"] if (out / "content").exists() and not read_capture(out / "haze-session") else []
 
 
 def _record_haze(session: Path, runner: Runner) -> None:

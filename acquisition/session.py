@@ -9,15 +9,14 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from twinshot.acquisition.cameras.inbox import name_on_camera, waiting_in
-from twinshot.core.captures import MARKER, TABLE, Capture, read_capture
+from twinshot.core.captures import JOURNAL, MARKER, TABLE, Capture, read_capture, read_journal, trusting_journal
+from twinshot.core.captures import Event as Event
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import (
     exclusive,
@@ -34,8 +33,6 @@ from twinshot.core.outputs import WORK, require_own_folder
 from twinshot.core.pair_csv import format_pairs
 from twinshot.core.pairs import Pair
 
-JOURNAL = "journal.jsonl"
-Event = dict[str, Any]
 Say = Callable[[str], None]
 
 
@@ -44,10 +41,19 @@ class Session:
 
     def __init__(self, folder: Path, capture: Capture, mirror: Path | None, say: Say) -> None:
         self.folder, self.capture, self.say = folder, capture, say
+        self.on_warning: Say | None = None
+        """Is also told of each warning, and of each fault of the camera."""
         self.work, self.inbox = folder / WORK, folder / WORK / "inbox"
-        self.events = _read_journal(folder / JOURNAL)
+        self.events = read_journal(folder)
+        _drop_unfinished_line(folder / JOURNAL)
         self._stored = sum("files" in event for event in self.events)
         self._mirror = _Mirror(self, mirror) if mirror else None
+
+    def warn(self, message: str) -> None:
+        """Tell the user of something that may need attention."""
+        self.say(f"Warning: {message}")
+        if self.on_warning:
+            self.on_warning(message)
 
     def note(self, kind: str, **values: Any) -> Event:
         """Add to the journal, on disk before it returns."""
@@ -66,15 +72,9 @@ class Session:
             self._mirror.update()
         return self.events[-1]
 
-    @contextmanager
-    def trusting(self, number: int) -> Iterator[None]:
+    def trusting(self, number: int) -> AbstractContextManager[None]:
         """Around code that takes the journal's entry of that number, from 1, at its word."""
-        try:
-            yield
-        except (KeyError, TypeError, IndexError, StopIteration, msgspec.ValidationError) as error:
-            raise TwinshotError(
-                f"{self.folder / JOURNAL}, entry {number}, is damaged. Restore it from the mirror."
-            ) from error
+        return trusting_journal(self.folder / JOURNAL, number)
 
     def store(self, files: Sequence[Path], kind: str, name: str, **label: Any) -> Event:
         """Move files of the inbox to FOLDER/NUMBER-STEM, for a `name` of FOLDER/STEM."""
@@ -165,23 +165,10 @@ def _capture_in(folder: Path) -> Capture | None:
     return read_capture(folder)
 
 
-def _read_journal(path: Path) -> list[Event]:
-    data = path.read_bytes() if path.exists() else b""
-    whole, events = data[: data.rfind(b"\n") + 1], []
-    for number, line in enumerate(whole.splitlines(), 1):
-        try:
-            if line.strip():
-                events.append(event := json.loads(line))
-                names = (event["event"], *event.get("files", ()), *event.get("arrived_as", ()))
-                if any(Path(name).is_absolute() or ".." in Path(name).parts for name in names):
-                    raise ValueError(line)
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise TwinshotError(
-                f"{path}, line {number}, is damaged. Restore it from the mirror, or delete it."
-            ) from error
-    if whole != data:
-        os.truncate(path, len(whole))  # The power failed in mid-line, so nothing was done on its strength.
-    return events
+def _drop_unfinished_line(journal: Path) -> None:
+    data = journal.read_bytes() if journal.exists() else b""
+    if data and not data.endswith(b"\n"):
+        os.truncate(journal, data.rfind(b"\n") + 1)
 
 
 class _Mirror:
@@ -210,9 +197,7 @@ class _Mirror:
             self._has_failed = False
         except OSError as error:
             if not self._has_failed:
-                self._session.say(
-                    f"Warning: the mirror {self._folder} is falling behind ({error.strerror}). Check its disk."
-                )
+                self._session.warn(f"the mirror {self._folder} is falling behind ({error.strerror}). Check its disk.")
             self._has_failed = True
 
     def _copy_file(self, source: Path, copy: Path) -> None:

@@ -75,7 +75,7 @@ class Shooter:
         self.status = self._persist(lambda: self.rig.camera.status(), self._pauses_s)
         is_low = self.status.battery_percent is not None and self.status.battery_percent < _LOW_BATTERY_PERCENT
         if is_low and not self._has_warned:
-            self.session.say(f"Warning: the battery is at {self.status.battery_percent}%. Change it between scenes.")
+            self.session.warn(f"the battery is at {self.status.battery_percent}%. Change it between scenes.")
         self._has_warned = is_low
 
     def _persist(self, action: Callable[[], Result], pauses_s: tuple[float, ...]) -> Result:
@@ -84,6 +84,8 @@ class Shooter:
                 return self._attempt(action)
             except (CameraError, ChildDiedError) as error:
                 self.session.say(f"{error} Trying again.")
+                if self.session.on_warning:
+                    self.session.on_warning(str(error))
                 time.sleep(pause_s)
         try:
             return self._attempt(action)

@@ -1,6 +1,8 @@
 """The monitor rig, simulated: its accuracy, what twinshot adds to the rig's own time, and a full-size release.
 
-python benchmarks/monitor.py [accuracy] [overhead] [release] [--keep DIR]
+python benchmarks/monitor.py [accuracy] [overhead] [release] [mistakes] [faultless] [checks] [--keep DIR] [--old COMMAND]
+
+`checks` times a session against another version of twinshot, whose command --old gives.
 """
 
 import argparse
@@ -25,6 +27,7 @@ from harness import DATA, TWINSHOT, run
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from rig_truth import misalignment_px, panel_errors
+from tired_operator import release_faults, run_session, write_content
 
 RIG, SENSOR_WIDTH = {"size": (2080, 1552)}, 2112
 
@@ -83,6 +86,32 @@ def release(folder):
     print(f"300 pictures in two tracks: {cost.seconds:.0f} s, {cost.peak_gb:.2f} GB")
 
 
+def mistakes(folder, count=3):
+    """Twenty seeded sessions on a tiny rig, each with up to `count` mistakes."""
+    wrong = stopped = 0
+    for seed in range(20):
+        made, stops = run_session(folder / f"{count}-{seed}", seed, count and 1 + seed % count)
+        faults = release_faults(folder / f"{count}-{seed}")
+        wrong, stopped = wrong + bool(faults), stopped + bool(stops)
+        print(seed, made, [stop.partition(". ")[0] for stop in stops], faults or "true release", flush=True)
+        shutil.rmtree(folder / f"{count}-{seed}")
+    print(f"Of 20 sessions, {stopped} were stopped, and {wrong} ended in a wrong release or were told to reshoot.")
+
+
+def faultless(folder):
+    mistakes(folder, 0)
+
+
+def checks(folder):
+    """Single frames and no waiting, where the checks' share is largest."""
+    content = write_content(folder / "many", 300)
+    for name, command in (("now", TWINSHOT), *([("old", [options.old])] if options.old else [])):
+        settings = "--sim", "size=624x400", "--set", "size=480x240", "--set", "burst=1", "--set", "settle_s=0"
+        cost = run(*command, "capture", "monitor", folder / name, "--content", content, "--camera", "sim", *settings)
+        frames = len(list((folder / name).glob("originals/**/*.ARW")))
+        print(f"{name}: 300 pictures in three passes take {frames} frames and {cost.seconds:.1f} s")
+
+
 def write_parks(folder, count):
     for seed in range(count):
         if not (path := folder / f"{seed + 1}.png").exists():
@@ -94,6 +123,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=["accuracy", "overhead", "release"])
     parser.add_argument("--keep", type=Path, help="Keep the large session here, and use it again.")
+    parser.add_argument("--old", help="The twinshot command of the version to compare with.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for part in options.parts:

@@ -1,5 +1,6 @@
 """Calibrating a pass from displayed patterns."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -17,22 +18,20 @@ from twinshot.calibration.geometry import lattice, project
 from twinshot.calibration.monitor import flats
 from twinshot.calibration.monitor.board import BoardMeasurement
 from twinshot.calibration.monitor.light import levels_at
-from twinshot.calibration.monitor.passes import PANEL, PICTURES, REPORT, PanelFigures, PassReport
+from twinshot.calibration.monitor.passes import PANEL, PICTURES, REPORT, RESPONSE, PanelFigures, PassReport
+from twinshot.calibration.monitor.readings import Reading, read_patches, read_white
 from twinshot.calibration.monitor.screen import Screen
 from twinshot.calibration.monitor.view import ScreenView
 from twinshot.calibration.panel import measurement
 from twinshot.calibration.panel.measurement import RigResponse
 from twinshot.calibration.panel.model import Panel
 from twinshot.calibration.panel.pictures import draw_mtf, draw_psf, draw_shading
-from twinshot.core.errors import TwinshotError
 from twinshot.core.files import replacing, to_json, write_durably
 from twinshot.core.png import write_png
 from twinshot.core.recipe import load_recipe
 
-_RESPONSE = "response.npz"
 _BRACKETS = 1, 4, 16
 _MAX_MOIRE, _MAX_BLUR_PX = 0.01, 1.5
-_NO_PANEL = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +43,16 @@ class BareReference:
 
 
 def calibrate(
-    camera: ScreenCamera, settings: MonitorSettings, folder: Path, bare: BareReference | None
+    camera: ScreenCamera,
+    settings: MonitorSettings,
+    folder: Path,
+    bare: BareReference | None,
+    judge: Callable[[ScreenView, Reading], list[str]],
 ) -> tuple[ScreenView, PassReport]:
-    """Sets the camera's exposure, and writes the pass's files into `folder`."""
+    """Set the camera's exposure, and write the pass's files into `folder`.
+
+    `judge` gets the pass's first reading before anything is written. It raises, or returns the faults overruled.
+    """
     screen, bare_exposure = camera.screen, Exposure(**bare.view.exposure) if bare else None
     camera.exposure, banding = choose_exposure(camera, settings, bare_exposure)
     sighting, _ = camera.measure_board()
@@ -64,19 +70,22 @@ def calibrate(
         development.matrix.tolist(),
     )
 
+    white = read_white(view, white_as_bare or whites[1])
+    overruled = judge(view, Reading(white, sighting.brightness, sighting.blur_px, read_patches(view, charts[1])))
+
     black = camera.pattern("black", screen.flat(0))[1]
     black_as_bare = bare_exposure and next(camera.frames("black", bare_exposure))
     response = _response(camera, view, whites[1], black, measurement.point_side(bare.view if bare else view))
     frequencies = measurement.frequencies_of(view)
     noise, panel = flats.noise_model(*charts), None
     if bare and white_as_bare and black_as_bare:
-        with np.load(bare.folder / _RESPONSE) as saved:
+        with np.load(bare.folder / RESPONSE) as saved:
             unobstructed = RigResponse(saved["white"], saved["spot"])
         as_bare = measurement.white_map(view, white_as_bare, black_as_bare)
         panel = measurement.measure_panel(unobstructed, response, as_bare, screen.grid[0], noise)
         _save_panel(folder, panel, frequencies)
     else:
-        with replacing(folder / _RESPONSE, durable=True) as file:
+        with replacing(folder / RESPONSE, durable=True) as file:
             np.savez(file, white=response.white, spot=response.spot)
 
     middle = view.see(np.divide(screen.grid, 2))
@@ -100,6 +109,7 @@ def calibrate(
         read_noise=noise[1],
         colour=chart.report if chart else None,
         panel=_figures(panel, frequencies) if panel else None,
+        overruled=overruled,
     )
     report = replace(report, warnings=_warnings(report))
     write_durably(folder / REPORT, to_json(report, indent=1).encode())
@@ -143,8 +153,6 @@ def _brackets(camera: ScreenCamera) -> list[Exposure]:
 
 
 def _save_panel(folder: Path, panel: Panel, frequencies: np.ndarray) -> None:
-    if panel.transmission.min() > _NO_PANEL:
-        raise TwinshotError(f"The {folder.name} panel passes all the light. Mount it, and run the same command again.")
     panel.save(folder / PANEL)
     pictures = draw_psf(panel), draw_mtf(panel, frequencies), draw_shading(panel)
     for name, pixels in zip(PICTURES, pictures, strict=True):
@@ -173,6 +181,6 @@ def _warnings(report: PassReport) -> list[tuple[str, str, float]]:
         advice = "Move the camera further away, stop down, or use a monitor with finer pixels."
         warnings.append(("moire", f"The monitor's pixels make moiré of {report.moire:.1%}. {advice}", report.moire))
     if not report.panel and report.blur_px and report.blur_px * min(report.camera_px, 1) > _MAX_BLUR_PX:
-        message = f"The screen is blurred by σ {report.blur_px:.1f} px. Refocus, and start a new session."
+        message = f"The screen is blurred by σ {report.blur_px:.1f} px. Refocus, and run it again with --redo all."
         warnings.append(("defocus", message, report.blur_px))
     return warnings

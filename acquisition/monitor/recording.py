@@ -3,39 +3,64 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
-from twinshot.acquisition.monitor.content import Picture, survey
+from twinshot.acquisition.monitor.content import ContentPicture, copy_into, journal_entries, recognise, survey
 from twinshot.acquisition.monitor.display import Display, Monitor
+from twinshot.acquisition.monitor.inspecting import Inspector
+from twinshot.acquisition.monitor.naming import ALL, Redo, accepted_tracks, option, redo_of, track_names
+from twinshot.acquisition.monitor.operator import Operator
 from twinshot.acquisition.monitor.screen_camera import ScreenCamera
-from twinshot.acquisition.monitor.settings import MonitorSettings
-from twinshot.acquisition.monitor.shooting import PassShooter
+from twinshot.acquisition.monitor.sequence import PassSequence
+from twinshot.acquisition.monitor.settings import MonitorSettings, earlier_settings, monitor_settings, refuse_changes
 from twinshot.acquisition.monitor.state import MonitorState
+from twinshot.acquisition.monitor.status import RunStatus
 from twinshot.acquisition.rig import CameraChoice, open_rig
 from twinshot.acquisition.session import Say, Session, open_session
 from twinshot.acquisition.shooter import Shooter
 from twinshot.acquisition.simulated.framebuffer import FileDisplay
 from twinshot.acquisition.simulated.pairs import load_panel
 from twinshot.calibration.monitor.passes import BARE, FOLDER, REPORT, PassReport
+from twinshot.calibration.monitor.progress import SessionProgress, UnfinishedPass, read_progress
 from twinshot.calibration.monitor.screen import Screen
 from twinshot.core.captures import Capture
-from twinshot.core.errors import TwinshotError
-from twinshot.core.files import to_builtins
+from twinshot.core.errors import TwinshotError, some_of
+from twinshot.core.files import sha256_if_readable, to_builtins
 from twinshot.core.formats import read_versioned
 from twinshot.core.listing import named_pictures
-from twinshot.core.pair_ids import is_safe_id
 from twinshot.core.pairs import Pair
 from twinshot.core.progress import Runner
 from twinshot.core.workers import single_threaded_blas
 
 _WARM_UP_S = 600
 _COOLS_IN = timedelta(minutes=15)
-_CALIBRATION_FRAMES, _CHECK_FRAMES = 35, 4
-_MAX_TRACK_BYTES = 40
+_CALIBRATION_FRAMES, _CHECK_FRAMES = 45, 3
+_PUBLIC_CONTENT = (
+    "Entrants can look up published pictures, such as DIV2K's, and so have the targets. "
+    "A hidden test set needs pictures that have never been published."
+)
+
+
+@dataclass(frozen=True)
+class MonitorRequest:
+    """What to shoot. `twinshot.capture_monitor` describes each field."""
+
+    folder: Path
+    content: Path
+    panels: Sequence[str] | None
+    camera: CameraChoice
+    changes: Mapping[str, Any]
+    monitor: str | None = None
+    mirror: Path | None = None
+    redo: Sequence[str] = ()
+    accept: Sequence[str] = ()
+    address: tuple[str, int] | None = None
+    """The page's host and port, if it is to be served."""
 
 
 @dataclass(frozen=True)
@@ -45,68 +70,88 @@ class MonitorResult:
     session: Path
     pairs: list[Pair]
     passes: list[PassReport]
+    unfinished: list[UnfinishedPass] = field(default_factory=list)
+    """Passes that an earlier run began, and that this one was not asked to shoot."""
 
 
 def record_monitor(
-    folder: Path,
-    content: Path,
-    panels: Sequence[str],
-    camera: CameraChoice,
-    settings: MonitorSettings,
-    *,
-    monitor: str | None,
-    mirror: Path | None,
-    confirm: Callable[[str], object],
-    say: Say,
-    runner: Runner,
+    request: MonitorRequest, confirm: Callable[[str], object] | None, say: Say, runner: Runner
 ) -> MonitorResult:
-    """Shoot what the session still lacks. `twinshot.capture_monitor` describes the arguments."""
-    tracks, pictures = _tracks(panels, camera), named_pictures([content])
-    if folder.resolve().is_relative_to(content.resolve()):
-        raise TwinshotError(f"{folder} lies in {content}, so its files would be shown too. Give another folder.")
+    """Shoot what the session still lacks. Without `confirm`, the terminal and the page are asked to change panels."""
+    folder, pictures, status = request.folder, named_pictures([request.content]), RunStatus()
+    if folder.resolve().is_relative_to(request.content.resolve()):
+        raise TwinshotError(
+            f"{folder} lies in {request.content}, so its files would be shown too. Give another folder."
+        )
+
+    def tell(message: str) -> None:
+        status.tell(message)
+        say(message)
+
+    earlier = read_progress(folder)
+    mounts = _mounts(request, earlier, tell)
+    tracks = list(dict.fromkeys([*mounts, *earlier.panels]))
+    accepted, redos = (
+        accepted_tracks(request.accept, tracks),
+        [redo_of(name, tracks, pictures) for name in request.redo],
+    )
+    remembered = earlier_settings(folder, earlier)
+    settings = monitor_settings(request.changes, remembered)
     with ExitStack() as stack:
-        camera, display = _display(stack, camera, monitor)
+        camera, display = _display(stack, request.camera, request.monitor)
         name, size = display.describe()
         screen = Screen.of(size, settings.size, settings.area_width)
         display.show(screen.flat(255))
         warming_since = time.monotonic()
-        say(f"Showing on {name}, {size[0]}×{size[1]}.")
-        shown = survey(pictures, screen.area, runner, say)
-        session = stack.enter_context(open_session(folder, Capture("monitor", "udc", camera.is_simulated), mirror, say))
-        state, warm_up_s = MonitorState(session), _warm_up_s(session, settings, camera)
-        _note_content(session, state, shown, screen)
-        stack.enter_context(single_threaded_blas())
-        rig = stack.enter_context(open_rig(camera, session.inbox))
-        screen_camera = ScreenCamera(Shooter(session, rig, with_jpeg=False), display, screen, settings.settle_s)
+        tell(f"Showing on {name}, {size[0]}×{size[1]}.")
+        found = survey(pictures, screen.area, runner, tell)
+        capture = Capture("monitor", "udc", camera.is_simulated)
+        session = stack.enter_context(open_session(folder, capture, request.mirror, tell))
+        state, session.on_warning = MonitorState(session), status.warn
+        found = recognise(found, state.now, {redo.picture for redo in redos if redo.picture}, tell)
+        redone = _redo_events(redos, found, state.now, tell)
+        _refuse_changes(session, redone, screen, settings, remembered)
+        shown = [copy_into(session.folder, picture) for picture in found]
+        panels = [track for track in mounts if track != BARE]
+        session.note("content", screen=screen, pictures=journal_entries(shown), panels=panels, settings=settings)
+        for event in redone:
+            session.note("redo", **event)
+        state.write_table()
+        if request.address:
+            from twinshot.acquisition.monitor.page import serve_page
 
-        left = {track: sum(entry.name not in state.passes[track].confirmed for entry in shown) for track in tracks}
-        if any(left.values()):
-            _require_disk(screen_camera, settings, left)
-            if (wait_s := warming_since + warm_up_s - time.monotonic()) > 0:
-                say(f"The monitor warms up for another {wait_s:.0f} s.")
+            stack.enter_context(serve_page(status, session, *request.address, say))
+
+        if not all(map(state.now.is_finished, mounts)):
+            if not any(own.confirmed for own in state.now.passes.values()):
+                tell(_PUBLIC_CONTENT)
+            stack.enter_context(single_threaded_blas())
+            rig = stack.enter_context(open_rig(camera, session.inbox))
+            at_screen = ScreenCamera(Shooter(session, rig, with_jpeg=False), display, screen, settings.settle_s)
+            is_asked = not camera.is_simulated or camera.simulation.prompts
+            operator = Operator(rig, mounts, status, confirm, is_asked=is_asked, has_page=bool(request.address))
+            inspector = Inspector(at_screen, state, settings.dimming, accepted)
+            sequence = PassSequence(at_screen, state, settings, inspector, operator, status)
+            sequence.plan(list(mounts))
+            warm_at = warming_since + _warm_up_s(session, settings, camera)
+            _require_disk(at_screen, settings, {track: len(state.now.missing(track)) for track in mounts})
+            if (wait_s := warm_at - time.monotonic()) > 0:
+                status.activity = "The monitor is warming up"
+                tell(f"The monitor warms up for another {wait_s:.0f} s.")
                 time.sleep(wait_s)
-        for track in (track for track in tracks if left[track]):
-            display.show(screen.flat(255))
-            if not camera.is_simulated:
-                confirm("Take any panel off the lens." if track == BARE else f"Mount the {track} panel.")
-            rig.stage(panel=tracks[track])
-            screen_camera.shooter.check_battery()
-            PassShooter(screen_camera, state, settings, track).run(shown, runner.progress)
-        session.write_table(state.pairs())
-        reports = [read_versioned(folder / FOLDER / track / REPORT, PassReport) for track in tracks]
-        return MonitorResult(folder, state.pairs(), reports)
+            sequence.run(shown, runner.progress)
+        return _finish(state, found, list(mounts))
 
 
-def _tracks(panels: Sequence[str], camera: CameraChoice) -> dict[str, str | None]:
-    """By name, with what a simulated rig mounts for each."""
-    names = [load_panel(panel)[0] if camera.is_simulated else panel.strip() for panel in panels]
-    folded = [BARE, *(name.casefold() for name in names)]
-    for name in names:
-        if folded.count(name.casefold()) > 1 or not is_safe_id(name) or len(name.encode()) > _MAX_TRACK_BYTES:
-            raise TwinshotError(
-                f"A panel cannot be named {name!r}. Give each a short name of its own, other than {BARE}."
-            )
-    return {BARE: None} | dict(zip(names, panels, strict=True))
+def _mounts(request: MonitorRequest, earlier: SessionProgress, say: Say) -> dict[str, str | None]:
+    """By track, what a simulated rig mounts for it. With no panels given, they are the last run's."""
+    given = request.panels or earlier.last_start.get("panels") or earlier.panels or ("toled", "poled")
+    typed = [load_panel(panel)[0] if request.camera.is_simulated else panel.strip() for panel in given]
+    names = track_names(typed, earlier.panels)
+    for new, old in zip(typed, names, strict=True):
+        if new != old:
+            say(f"Panel {new} is the session's {old}.")
+    return {BARE: None} | dict(zip(names, given, strict=True))
 
 
 def _display(stack: ExitStack, camera: CameraChoice, monitor: str | None) -> tuple[CameraChoice, Display]:
@@ -119,36 +164,61 @@ def _display(stack: ExitStack, camera: CameraChoice, monitor: str | None) -> tup
     return camera, FileDisplay(path, (width, width * 9 // 16))
 
 
+def _redo_events(
+    redos: Sequence[Redo], pictures: Sequence[ContentPicture], now: SessionProgress, say: Say
+) -> list[dict[str, Any]]:
+    """The journal's entries for --redo. One that an interrupted run has already carried out goes on instead."""
+    numbers, events = {picture.name: picture.number for picture in pictures}, []
+    is_bare_needed = any(shot.is_bracketed for track in now.panels for shot in now.passes[track].confirmed.values())
+    for redo in dict.fromkeys(redos):
+        tracks, chosen = list(redo.tracks), None
+        if redo.what in now.redoing:
+            say(f"Shooting {redo.what} again was begun by an earlier run, and goes on where it stopped.")
+            continue
+        if redo.picture:
+            chosen = [numbers[redo.picture]] if redo.picture in numbers else []
+        elif redo.what == BARE and is_bare_needed:
+            chosen = list(now.passes[BARE].confirmed)  # The panels' figures rest on its calibration, which stays.
+        elif redo.what in (BARE, ALL):
+            tracks = list(dict.fromkeys([BARE, *now.passes]))
+        events.append({"what": redo.what, "tracks": tracks, "numbers": chosen})
+        what = f"{redo.picture} in" if redo.picture else "all pictures of"
+        say(f"Shooting again: {what} {', '.join(tracks)}. The earlier files are kept.")
+    return events
+
+
+def _refuse_changes(
+    session: Session, redone: list[dict[str, Any]], screen: Screen, settings: MonitorSettings, before: MonitorSettings
+) -> None:
+    """Every pass must show the same pictures in the same way. A pass that is begun anew may change its settings."""
+    after = read_progress(session.folder)
+    for event in redone:
+        after.apply({"event": "redo", **event})
+    if after.passes[BARE].views:
+        began = after.last_start["screen"]
+        if began != {key: list(value) for key, value in to_builtins(screen).items()}:
+            monitor, area, grid = ("{}x{}".format(*began[key]) for key in ("size", "area", "grid"))
+            raise TwinshotError(
+                f"{session.folder} was begun with a monitor of {monitor}, an area of {area} and size={grid}. "
+                f"Use that monitor, size and area_width, or add --redo {ALL} to start again."
+            )
+        refuse_changes(session.folder, after, settings, before)
+    now, then = asdict(settings), asdict(before)
+    if after.last_start and (keys := [key for key in now if now[key] != then[key] and key != "warm_up_s"]):
+        session.say(f"From now on, {', '.join(f'{key} is {now[key]}' for key in keys)}.")
+
+
 def _warm_up_s(session: Session, settings: MonitorSettings, camera: CameraChoice) -> float:
     if settings.warm_up_s is not None:
         return settings.warm_up_s
-    shot = [datetime.fromisoformat(event["time"]) for event in session.events if event["event"] == "check"]
-    is_warm = camera.is_simulated or (shot and datetime.now().astimezone() - shot[-1] < _COOLS_IN)
-    return 0 if is_warm else _WARM_UP_S
+    shot = [event["time"] for event in session.events if event["event"] in ("check", "reading")]
+    is_warm = shot and datetime.now().astimezone() - datetime.fromisoformat(shot[-1]) < _COOLS_IN
+    return 0 if camera.is_simulated or is_warm else _WARM_UP_S
 
 
-def _note_content(session: Session, state: MonitorState, shown: list[Picture], screen: Screen) -> None:
-    """Every pass must show the same pictures in the same way."""
-    known, layout = state.content, to_builtins(screen)
-    begun = any(own.views for own in state.passes.values())
-    layouts = [event["screen"] for event in session.events if event["event"] == "content"]
-    if begun and layouts[-1] != {key: list(value) for key, value in layout.items()}:
-        raise TwinshotError(
-            f"{session.folder} was begun with {layouts[-1]}. Use that monitor, size and area_width, or a new session."
-        )
-    is_shot = {name for own in state.passes.values() for name in (*own.confirmed, *own.unconfirmed)}
-    if changed := [entry for entry in shown if entry.name in is_shot and known[entry.name]["sha256"] != entry.sha256]:
-        raise TwinshotError(f"{changed[0].path} has changed since it was photographed. Restore it, or rename it.")
-    numbers = {name: number for number, name in enumerate(dict.fromkeys([*known, *(entry.name for entry in shown)]))}
-    entries = {
-        entry.name: {"number": numbers[entry.name], "sha256": entry.sha256, "scale": entry.scale} for entry in shown
-    }
-    session.note("content", screen=layout, pictures=entries)
-
-
-def _require_disk(screen_camera: ScreenCamera, settings: MonitorSettings, left: dict[str, int]) -> None:
-    session, screen_camera.track = screen_camera.shooter.session, BARE
-    frame_bytes = screen_camera.shoot("patterns/size", screen_camera.shooter.status.exposure).stat().st_size
+def _require_disk(camera: ScreenCamera, settings: MonitorSettings, left: dict[str, int]) -> None:
+    session, camera.track = camera.shooter.session, BARE
+    frame_bytes = camera.shoot("patterns/size", camera.shooter.status.exposure).stat().st_size
     # A mean takes about twice the room of a compressed RAW.
     frames = left[BARE] * (settings.burst + 1) + sum(
         _CALIBRATION_FRAMES + count + _CHECK_FRAMES * count / settings.check_every for count in left.values() if count
@@ -160,3 +230,18 @@ def _require_disk(screen_camera: ScreenCamera, settings: MonitorSettings, left: 
             "Free some space, use another disk, or set a shorter burst."
         )
     session.say(f"The originals need about {needed_gb:.1f} GB; {free_gb:.1f} GB are free.")
+
+
+def _finish(state: MonitorState, pictures: Sequence[ContentPicture], tracks: list[str]) -> MonitorResult:
+    session, unfinished = state.session, state.now.unfinished()
+    session.note("finished")
+    state.write_table()
+    if changed := [picture.name for picture in pictures if sha256_if_readable(picture.path) != picture.sha256]:
+        session.warn(
+            f"{some_of(changed)} changed or moved during the run. Every pass was shown the earlier version. "
+            "Run the same command again to take the change in."
+        )
+    for entry in unfinished:
+        session.warn(f"{entry} To finish it, run this again with {option('--panel', entry.track)}.")
+    reports = [read_versioned(session.folder / FOLDER / track / REPORT, PassReport) for track in tracks]
+    return MonitorResult(session.folder, state.pairs(), reports, unfinished)

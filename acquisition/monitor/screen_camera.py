@@ -71,6 +71,17 @@ class ScreenCamera:
                 return previous, frame
             previous = frame if before is None or _differ(seen, before) else None
 
+    def glance(self, name: str, pixels: np.ndarray, exposure: Exposure | None = None) -> Frame:
+        """One frame of a pattern. A late display may spoil it, so a result that surprises must be measured again."""
+        self.show(pixels)
+        return next(self.frames(name, exposure))
+
+    def glance_at_board(self) -> tuple[BoardMeasurement, Frame] | None:
+        """As `measure_board`, but from one `glance` at each pattern. It is `None` if the board is not seen in them."""
+        frames = [self.glance("board", self.screen.board(inverse=inverse)) for inverse in (False, True)]
+        measured = measure_board(self.screen, *frames)
+        return (measured, frames[0]) if measured else None
+
     def measure_board(self) -> tuple[BoardMeasurement, Frame]:
         """Show the chequerboard and its inverse. Returns what they measure, and a frame of the first."""
         for _ in range(_BOARD_TRIES):

@@ -6,6 +6,7 @@ Its state is `panel`: anything that `simulate` takes, or `None` for the bare len
 import hashlib
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -23,6 +24,8 @@ from twinshot.core.transfer import to_light
 _FILL = 0.92  # Of the frame's width.
 _BLACK = 0.001
 _LENS_SIGMA_PX = 0.7
+_KNOCKED_SIGMA_PX = 1.2
+_GAMMA_RATIO, _NIGHT_LIGHT = 2.4 / 2.2, np.array([1.06, 1, 0.88], np.float32)
 _VIGNETTING = 0.15
 _FLICKER_HZ, _FLICKER_DEPTH, _READ_OUT_S = 120, 0.5, 1 / 25
 
@@ -34,6 +37,7 @@ class MonitorWorld(World):
         super().__init__(options, size, faults)
         self.state = {"panel": None}
         self._lasting: set[str] = set()
+        self._last_panel: str | None = None
         self._screen: np.ndarray | None = None
         self._seen: tuple[object, np.ndarray] | None = None
         self._maps: tuple[object, np.ndarray] | None = None
@@ -43,16 +47,39 @@ class MonitorWorld(World):
         """What a light meter would read of the screen's white."""
         return 9.3 + np.log2(0.9) * ("dim" in self._lasting)
 
+    def change(self, changes: dict[str, Any]) -> None:
+        """Mount a panel or take it off, as well as a tired operator does."""
+        if "panel" in changes:
+            changes = changes | {"panel": self._mounted_for(changes["panel"])}
+        super().change(changes)
+
+    def _mounted_for(self, wanted: str | None) -> str | None:
+        fires, mounted = self.faults.fires, cast(str | None, self.state["panel"])
+        if wanted is None:
+            return "toled" if fires("panel-left-on") else mounted if mounted and fires("no-swap") else None
+        if fires("no-swap"):
+            return mounted
+        self._lasting |= {
+            lasting for name, lasting in (("swap-refocus", "knocked"), ("swap-dim", "dim")) if fires(name)
+        }
+        if fires("wrong-panel"):
+            other = "poled" if wanted == "toled" else "toled"
+            wanted = other if self._last_panel in (None, wanted) else self._last_panel
+        self._last_panel = wanted
+        return wanted
+
     def light(self) -> np.ndarray:
         """What the screen now sends to the sensor."""
-        self._lasting |= {name for name in ("dim", "flicker", "moire") if self.faults.fires(name)}
+        self._lasting |= {
+            name for name in ("dim", "flicker", "moire", "gamma", "night-light") if self.faults.fires(name)
+        }
         screen = read_xwd(Path(str(self.options.framebuffer)))
         is_new = self._screen is None or not np.array_equal(screen, self._screen)
         if is_new and (self._screen is None or not self.faults.fires("late-display")):
             self._screen = screen
         assert self._screen is not None
         set_up = self.state["panel"], self.mount.tobytes()
-        key = set_up, hashlib.sha256(self._screen.data).digest(), "moire" in self._lasting
+        key = set_up, hashlib.sha256(self._screen.data).digest(), frozenset(self._lasting)
         if self._seen is None or self._seen[0] != key:
             if self._maps is None or self._maps[0] != set_up:
                 pixels = np.moveaxis(np.indices(self.size[::-1], float)[::-1], 0, -1)
@@ -62,7 +89,13 @@ class MonitorWorld(World):
 
     def _render(self, screen: np.ndarray, positions: np.ndarray) -> np.ndarray:
         shrinking = screen.shape[1] / (_FILL * self.size[0])
-        glow = cv2.GaussianBlur(to_light(screen) + np.float32(_BLACK), (0, 0), max(_LENS_SIGMA_PX * shrinking, 0.6))
+        glow = to_light(screen)
+        if "gamma" in self._lasting:
+            glow = glow ** np.float32(_GAMMA_RATIO)
+        if "night-light" in self._lasting:
+            glow = glow * _NIGHT_LIGHT
+        sigma_px = np.hypot(_LENS_SIGMA_PX, _KNOCKED_SIGMA_PX * ("knocked" in self._lasting))
+        glow = cv2.GaussianBlur(glow + np.float32(_BLACK), (0, 0), max(sigma_px * shrinking, 0.6))
         light = cv2.remap(glow, positions, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
         if "moire" in self._lasting:
             light *= 1 + 0.05 * np.sin(0.9 * positions[..., :1])

@@ -30,6 +30,8 @@ class RigOptions:
     tilt: Annotated[float, Meta(ge=-15, le=15)] = 4
     barrel: Annotated[float, Meta(ge=-0.1, le=0.1)] = 0.04
     real_time: bool = False
+    prompts: bool = False
+    """Whether the monitor rig waits to be told that each panel is mounted."""
     port: Annotated[int, Meta(ge=0, le=65535)] = 0
 
 

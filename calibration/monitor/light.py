@@ -47,6 +47,22 @@ def levels_at(frame: Frame, points: np.ndarray, reach_px: float) -> np.ndarray:
     return ((means - black) / (white - black)).reshape(points.shape[:-1])
 
 
+def channels_at(frame: Frame, point: np.ndarray, reach_px: float) -> np.ndarray:
+    """The mean red, green and blue of the camera around one point; 0 outside the frame."""
+    (values, black, white), reach = samples(frame), 2 * max(round(reach_px / 2), 1)
+    left, top = (2 * np.round(point / 2).astype(int) - reach).clip(0)
+    box = values[top : top + 2 * reach, left : left + 2 * reach]
+    if min(box.shape[:2]) < 2:
+        return np.zeros(3)
+    if isinstance(frame, BayerFrame):
+        pattern = np.roll(frame.pattern, (-frame.top, -frame.left), (0, 1))
+        sites = np.array([[box[y::2, x::2].mean() for x in range(2)] for y in range(2)])
+        means = np.array([sites[pattern == channel].mean() for channel in range(3)])
+    else:
+        means = box.mean(axis=(0, 1))
+    return (means - black) / (white - black)
+
+
 def colours(frame: Frame, development: Development) -> np.ndarray:
     """(height, width, 3) float32, unclipped. Every colour has the same filter, so that the matrix may mix them."""
     native = levels(frame)

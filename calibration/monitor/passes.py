@@ -6,7 +6,7 @@ from twinshot.calibration.calibrator import ColourReport
 from twinshot.core.captures import FORMAT
 
 BARE = "bare"
-FOLDER, REPORT, PANEL = "calibration", "pass.json", "panel.npz"
+FOLDER, REPORT, PANEL, RESPONSE = "calibration", "pass.json", "panel.npz", "response.npz"
 PICTURES = "psf.png", "mtf.png", "shading.png"
 
 
@@ -52,4 +52,6 @@ class PassReport:
     """Of the displayed chart, in the bare pass."""
     panel: PanelFigures | None = None
     warnings: list[tuple[str, str, float]] = field(default_factory=list)
+    overruled: list[str] = field(default_factory=list)
+    """What the rig objected to in this pass, and the user accepted."""
     format: int = FORMAT

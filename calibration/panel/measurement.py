@@ -91,9 +91,9 @@ def measure_panel(
     bare: RigResponse, through: RigResponse, at_bare_exposure: np.ndarray, width_px: int, noise: tuple[float, float]
 ) -> Panel:
     """`at_bare_exposure` is the `white_map` through the panel, so that no nominal shutter speed need be trusted."""
-    ratio = float(_middle(through.white).sum() / _middle(at_bare_exposure).sum())
+    ratio = float(middle_of(through.white).sum() / middle_of(at_bare_exposure).sum())
     passed = through.white / bare.white.clip(1e-6) / ratio
-    transmission = _middle(passed)
+    transmission = middle_of(passed)
     blurred, sharp = (np.fft.fft2(np.fft.ifftshift(side.spot, (0, 1)), axes=(0, 1)) for side in (through, bare))
     response = blurred * sharp.conj() / (np.abs(sharp) ** 2 + (_TRUSTED * np.abs(sharp[0, 0])) ** 2)
     psf = np.fft.fftshift(np.fft.ifft2(response, axes=(0, 1)).real, (0, 1))
@@ -101,7 +101,8 @@ def measure_panel(
     return Panel(psf.astype(np.float32), width_px, transmission, shading, ratio, *noise)
 
 
-def _middle(image: np.ndarray) -> np.ndarray:
+def middle_of(image: np.ndarray) -> np.ndarray:
+    """The mean of each channel in the middle of a (rows, columns, 3) map."""
     rows, columns = image.shape[:2]
     return image[rows * 2 // 5 : rows * 3 // 5, columns * 9 // 20 : columns * 11 // 20].mean(axis=(0, 1), dtype=float)
 

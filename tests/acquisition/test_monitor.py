@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from tired_operator import QUICK, SMALL, write_content
 
 import twinshot
 from twinshot.acquisition.monitor.burst import save_mean, steady_frames
@@ -24,15 +25,12 @@ from twinshot.calibration.monitor.view import ScreenView
 from twinshot.core.errors import TwinshotError
 from twinshot.core.images import read_image
 from twinshot.core.pair_csv import format_pairs
-from twinshot.core.png import write_png
 
 from rig_truth import misalignment_px, panel_errors
 from soak import journal
 from support import DATA, encoded, manifest, raised, scene
 
 needs_xvfb = pytest.mark.skipif(not shutil.which("Xvfb"), reason="Xvfb is not installed")
-SMALL = {"size": (624, 400)}
-QUICK = {"size": (480, 240), "burst": 1, "settle_s": 0, "check_every": 2}
 
 
 @contextmanager
@@ -49,12 +47,6 @@ def x_server(folder, size):
             yield folder / "Xvfb_screen0"
         finally:
             server.terminate()
-
-
-def write_content(folder, count, size=(640, 360)):
-    for seed in range(1, count + 1):
-        write_png(folder / f"{seed}.png", encoded(scene(seed, size)))
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +143,7 @@ def test_build_catches_frames_of_another_picture_or_pass(recorded, tmp_path):
     found = raised(twinshot.qa(tmp_path / "pairs.csv", tmp_path / "qa", recipe="udc").findings)
     assert {("mismatched", pairs[0].id), ("settings", pairs[1].id)} <= found
     with pytest.raises(TwinshotError, match="--recipe udc"):
-        twinshot.qa(tmp_path / "pairs.csv", tmp_path / "qa")
+        twinshot.qa(tmp_path / "pairs.csv", tmp_path / "qa-as-haze", recipe="haze")
 
 
 @needs_xvfb
