@@ -1,4 +1,4 @@
-"""The API for making pairs: in the field, on a monitor rig, or by simulation."""
+"""The API for making pairs in the field or by simulation, and for checking a rig."""
 
 from __future__ import annotations
 
@@ -6,14 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from twinshot.core.errors import TwinshotError
 from twinshot.core.progress import Progress, Runner, silent
 from twinshot.core.recipe import Recipe, load_recipe
 
 if TYPE_CHECKING:
     from twinshot.acquisition.doctor import Diagnosis
     from twinshot.acquisition.field.recording import FieldResult
-    from twinshot.acquisition.monitor.recording import MonitorResult
     from twinshot.acquisition.simulated.pairs import Simulation
 
 
@@ -38,20 +36,40 @@ def capture_field(
     simulation: Mapping[str, Any] | None = None,
     say: Callable[[str], None] = _say_nothing,
 ) -> FieldResult:
-    """Record, or go on with, a session of clear and hazy frames. The folder is a source for `build`.
+    """Record pairs of real scenes, or go on with a session. The folder is a source for `build`.
 
-    A `plan` with scenes runs unattended. Otherwise the crew presses `keys`, or the buttons of the page, whose address
-    is told to `say`. With `watch`, shots come from that folder instead of a `camera`.
+    Args:
+        session: The folder to record into.
+        camera: "usb", a libgphoto2 port, or "sim" to rehearse.
+        watch: A folder or a card to take the shots from, in place of a camera.
+        once: With `watch`, stop after the shots that are already there.
+        plan: A TOML file or its keys. A plan with scenes runs unattended.
+        changes: Keys to set in the plan.
+        recipe: Its degradation picks the protocol, and its thresholds decide the verdicts. By default a session
+            keeps its protocol, and a new one records haze.
+        mirror: A folder for a second copy, on another disk.
+        serve: Whether to serve the live page. Its address is told to `say`.
+        host: The page's address. Any but loopback gets a token.
+        port: The page's port. By default it is the session's last one, or else a free one.
+        keys: A terminal or a stream with the crew's keys.
+        simulation: Settings of the simulated rig.
+        say: Is given each line for the crew.
+
+    >>> plan = {"haze_s": 0, "frames": 1, "scenes": [{"site": "pond"}]}
+    >>> result = twinshot.capture_field("day", camera="sim", simulation={"size": (752, 496)}, plan=plan)
+    >>> [(pair.id, pair.scene) for pair in result.pairs]
+    [('001', 'pond')]
     """
     from twinshot.acquisition.field.plan import load_plan
-    from twinshot.acquisition.field.recording import Watch, record_field
+    from twinshot.acquisition.field.recording import record_field
+    from twinshot.acquisition.field.watching import WatchedFolder
     from twinshot.acquisition.rig import CameraChoice
 
     return record_field(
         Path(session),
-        Watch(Path(watch), once) if watch else CameraChoice.of(camera, simulation),
+        WatchedFolder(Path(watch), once) if watch else CameraChoice.of(camera, simulation),
         load_plan(plan, changes or {}),
-        load_recipe(recipe),
+        None if recipe is None else load_recipe(recipe),
         mirror=Path(mirror) if mirror else None,
         address=(host, port) if serve else None,
         keys=keys,
@@ -59,53 +77,20 @@ def capture_field(
     )
 
 
-def _ask(instruction: str) -> None:
-    try:
-        input(f"{instruction} Then press Enter.")
-    except EOFError:
-        raise TwinshotError(f"{instruction} No one is there to confirm it: run this from a terminal.") from None
-
-
-def capture_monitor(
-    session: str | Path,
-    content: str | Path,
-    *,
-    panels: Sequence[str] = ("toled", "poled"),
-    camera: str = "usb",
-    monitor: str | None = None,
-    changes: Mapping[str, Any] | None = None,
-    mirror: str | Path | None = None,
-    simulation: Mapping[str, Any] | None = None,
-    confirm: Callable[[str], object] = _ask,
-    say: Callable[[str], None] = _say_nothing,
-    progress: Progress = silent,
-) -> MonitorResult:
-    """Photograph the pictures in `content` from a monitor, bare and through each panel, or go on doing so.
-
-    `confirm` is given an instruction, such as to mount a panel, and returns when that is done.
-    """
-    from twinshot.acquisition.monitor.recording import record_monitor
-    from twinshot.acquisition.monitor.settings import monitor_settings
-    from twinshot.acquisition.rig import CameraChoice
-
-    return record_monitor(
-        Path(session),
-        Path(content),
-        list(map(str, _listed(panels))),
-        CameraChoice.of(camera, simulation),
-        monitor_settings(changes or {}),
-        monitor=monitor,
-        mirror=Path(mirror) if mirror else None,
-        confirm=confirm,
-        say=say,
-        runner=Runner(progress=progress),
-    )
-
-
 def doctor(
     folder: str | Path = ".", *, camera: str = "usb", shoot: bool = False, simulation: Mapping[str, Any] | None = None
 ) -> list[Diagnosis]:
-    """The state of the libraries, of `folder`'s disk, of the display and of the camera, which may `shoot` a trial."""
+    """Check the libraries, the disk, the display and the camera. Each fault comes with its remedy.
+
+    Args:
+        folder: Where a session will be recorded.
+        camera: "usb", a libgphoto2 port, a GenTL producer's .cti file, or "sim".
+        shoot: Whether to set the exposure, take a photograph, fetch it and open it.
+        simulation: Settings of the simulated rig.
+
+    >>> "camera" in [diagnosis.subject for diagnosis in twinshot.doctor(camera="sim")]
+    True
+    """
     from twinshot.acquisition.doctor import diagnose
     from twinshot.acquisition.rig import CameraChoice
 
@@ -121,10 +106,19 @@ def simulate(
     spacing_px: float = 3,
     progress: Progress = silent,
 ) -> Simulation:
-    """Make synthetic pairs from clean pictures, or folders of them. `out` becomes a source for `build`.
+    """Make synthetic pairs from clean pictures. `out` becomes a source for `build`.
 
-    `through` is "haze", or panels: "toled", "poled", a picture of an opening mask, or a measured panel.npz.
-    `spacing_px` is the distance between a mask's diffraction orders, in a picture 2048 wide.
+    Args:
+        pictures: Clean pictures, or folders of them.
+        out: The folder for the pairs.
+        through: "haze", or panels: "toled", "poled", a picture of an opening mask, or a measured panel.npz.
+        seed: Decides the haze and the noise.
+        spacing_px: The distance between a mask's diffraction orders, in a picture 2048 pixels wide.
+        progress: Is given the stage, the work done and the total.
+
+    >>> _ = twinshot.simulate(pairs / "01_GT.png", "made", through="toled")
+    >>> len(twinshot.find_pairs("made").pairs)
+    1
     """
     from twinshot.acquisition.simulated.pairs import simulate_pairs
 

@@ -1,1 +1,1 @@
-"""The NH-HAZE protocol: a clear frame, a series in haze, and a verdict on the spot."""
+"""Recording pairs of real scenes from a tripod: a target, its inputs, and a verdict on the spot."""

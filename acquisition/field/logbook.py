@@ -1,156 +1,182 @@
-"""What a field session's journal amounts to: its takes, and the pairs that they give."""
+"""A field session's journal, read as takes and pairs, and the entries that are added to it."""
 
+import threading
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import msgspec
 
 from twinshot.acquisition.cameras.camera import Exposure
-from twinshot.acquisition.field.plan import Plan, SceneLog
+from twinshot.acquisition.field.plan import SceneLog
+from twinshot.acquisition.field.protocols.protocol import FieldProtocol
+from twinshot.acquisition.field.takes import Assessment, Outcome, Role, Shot, Take
+from twinshot.acquisition.field.verdict import frames_to_keep, kept_frames, verdict_on
 from twinshot.acquisition.session import Event, Session
-from twinshot.core.pairs import LOG, Pair
-from twinshot.dataset.findings import Finding, has_error
-
-Role = Literal["clear", "hazy", "closing"]
-Decision = Literal["keep", "retake", "skip"]
-
-
-@dataclass(frozen=True)
-class Judgement:
-    findings: list[Finding] = field(default_factory=list)
-    """Errors and warnings."""
-    coverage: float | None = None
-    non_homogeneity: float | None = None
-    is_clear: bool = False
-
-
-@dataclass(eq=False)
-class Shot:
-    name: str
-    """Of its file, within the session."""
-    role: Role
-    after_reconnecting: bool = False
-    """Whether the connection has been made anew since the clear frame."""
-    judgement: Judgement | None = None
-
-
-@dataclass(eq=False)
-class Take:
-    scene: int
-    number: int
-    log: SceneLog
-    exposure: Exposure | None = None
-    kelvin: float | None = None
-    battery_percent: int | None = None
-    shots: list[Shot] = field(default_factory=list)
-    drift: list[Finding] = field(default_factory=list)
-    """By the closing frame and the meter."""
-    has_reconnected: bool = False
-    decision: Decision | None = None
-    keep: int | None = None
-
-    def of_role(self, role: Role) -> list[Shot]:
-        return [shot for shot in self.shots if shot.role == role]
-
-    @property
-    def clear(self) -> Shot | None:
-        return next(iter(self.of_role("clear")), None)
-
-    @property
-    def closing(self) -> Shot | None:
-        """The last one that is free of haze."""
-        usable = [shot for shot in self.of_role("closing") if shot.judgement and shot.judgement.is_clear]
-        return usable[-1] if usable else None
-
-    def own_findings(self, shot: Shot) -> list[Finding]:
-        """Without the warnings on the clear frame, which the crew has gone on in spite of."""
-        known = {finding.check for finding in (self.clear.judgement or Judgement()).findings} if self.clear else set()
-        findings = (shot.judgement or Judgement()).findings
-        return [finding for finding in findings if finding.severity == "error" or finding.check not in known]
-
-    def ranked(self, min_coverage: float) -> list[Shot]:
-        """The judged hazy frames, best first: sound ones with much haze, unevenly spread."""
-
-        def rank(shot: Shot) -> tuple[bool, bool, int, float]:
-            assert shot.judgement
-            findings, coverage = self.own_findings(shot), shot.judgement.coverage or 0
-            merit = coverage * (shot.judgement.non_homogeneity or 0)
-            return has_error(findings), coverage < min_coverage, len(findings), -merit
-
-        return sorted((shot for shot in self.of_role("hazy") if shot.judgement), key=rank)
+from twinshot.core.pairs import Pair
+from twinshot.dataset.findings import Finding
 
 
 class Logbook:
-    def __init__(self, session: Session, plan: Plan) -> None:
-        self._session, self._plan = session, plan
-        self.takes = [Take(1, 1, self._planned(1))]
+    """Takes change only through the journal, so a new run finds them exactly as the last one left them."""
+
+    def __init__(self, session: Session, protocol: FieldProtocol) -> None:
+        self.session, self.protocol = session, protocol
+        self.lock = threading.RLock()
+        """Another thread holds it while it reads the takes."""
+        self._roles = {word: role for role, word in protocol.role_words.items()}
+        self._takes = [Take(1, 1, self._planned(1))]
+        self._early_logs: dict[int, SceneLog] = {}
         self._read = 0
 
     @property
+    def takes(self) -> list[Take]:
+        """All of them, as of the journal's last line. The last one is undecided."""
+        with self.lock:
+            for event in self.session.events[self._read :]:
+                self._read += 1
+                with self.session.trusting(self._read):
+                    self._apply(event)
+            return self._takes
+
+    @property
     def take(self) -> Take:
-        """The one in hand, as of the journal's last line."""
-        for event in self._session.events[self._read :]:
-            self._read += 1
-            with self._session.trusting(self._read):
-                self._apply(self.takes[-1], event)
+        """The one in hand."""
         return self.takes[-1]
 
-    def _planned(self, scene: int) -> SceneLog:
-        return self._plan.scenes[scene - 1].over(self._plan.log) if scene <= len(self._plan.scenes) else self._plan.log
+    @property
+    def can_reopen(self) -> bool:
+        """Whether the last decision can be taken back, so that its take is in hand again."""
+        if len(self.takes) < 2 or self.take.shots:
+            return False
+        return self.standing(self.takes[-2].scene) in self.takes[-2:]
 
-    def _apply(self, take: Take, event: Event) -> None:
-        match event["event"]:
-            case "log":
-                take.log = msgspec.convert(event["log"], SceneLog)
-            case "connected":
-                take.has_reconnected = take.clear is not None
-            case "frame" if event["role"] != "test":
-                take.shots.append(Shot(event["files"][0], event["role"], take.has_reconnected))
-                if event["role"] == "clear":
-                    take.exposure, take.kelvin = msgspec.convert(event["exposure"], Exposure), event.get("kelvin_set")
-                    take.battery_percent = event.get("battery_percent")
-            case "judged":
-                shot = next(shot for shot in take.shots if shot.name == event["file"])
-                shot.judgement = msgspec.convert(event["judgement"], Judgement)
-            case "drift":
-                take.drift = msgspec.convert(event["findings"], list[Finding])
-            case "decision":
-                take.decision, take.keep = event["decision"], event["keep"]
-                if take.decision == "retake":
-                    self.takes.append(Take(take.scene, take.number + 1, take.log.changed({"meter_after_ev": ""})))
-                else:
-                    self.takes.append(Take(take.scene + 1, 1, self._planned(take.scene + 1).over(take.log.lasting)))
+    def find(self, scene: int | None, number: int | None) -> Take | None:
+        """The take with these numbers."""
+        return next((take for take in self.takes if (take.scene, take.number) == (scene, number)), None)
+
+    def standing(self, scene: int) -> Take | None:
+        """The take that stands for a scene: the kept one, or else its last."""
+        return _standing(self.takes, scene)
+
+    def log_of(self, scene: int) -> SceneLog:
+        """The log of a scene so far, or of the next one."""
+        return take.log if (take := self.standing(scene)) else self._first_log(scene)
 
     def pairs(self) -> list[Pair]:
-        """Of the kept takes, and of one that is still undecided."""
-        takes = [
-            take for take in (*self.takes[: self.takes.index(self.take)], self.take) if take.decision in ("keep", None)
-        ]
+        """Those of the kept takes, and of the take in hand if its verdict is to keep it."""
+        verdict = verdict_on(self.take, self.protocol)
+        takes = [take for take in self.takes if take.outcome == "keep"]
+        takes += [self.take] if verdict and verdict.says_keep else []
         return [pair for take in takes for pair in self._pairs_of(take)]
 
     def _pairs_of(self, take: Take) -> Iterator[Pair]:
-        ranked = take.ranked(self._plan.min_coverage)[: take.keep or self._plan.keep]
-        sound = [shot for shot in ranked if not has_error(take.own_findings(shot))]
-        for place, shot in enumerate(sound or ranked[:1], 1):
-            yield pair_of(take, self._session.folder, shot, f"{take.scene:03}" + (f"-{place}" if place > 1 else ""))
+        count: Counter[str] = Counter()
+        for shot in kept_frames(take, self.protocol):
+            count[shot.track] += 1
+            place = str(count[shot.track]) if count[shot.track] > 1 else ""
+            yield take.pair(shot, self.session.folder, "-".join(filter(None, (f"{take.scene:03}", shot.track, place))))
+
+    # Writing
+
+    def naming(self, take: Take, role: Role, track: str = "") -> tuple[str, dict[str, Any]]:
+        """For a new frame, the name and the labels to store it under."""
+        word = self.protocol.role_words.get(role, role)
+        name = "-".join(filter(None, (f"originals/scene{take.scene:03}-take{take.number}", word, track)))
+        return name, {"role": word, "scene": take.scene, "take": take.number} | ({"track": track} if track else {})
+
+    def note(self, kind: str, take: Take, **values: Any) -> None:
+        """Add an entry about a take."""
+        self.session.note(kind, scene=take.scene, take=take.number, **values)
+
+    def note_assessment(self, take: Take, shot: Shot, assessment: Assessment) -> None:
+        """Record what the checks found in a frame."""
+        flat = {"findings": assessment.findings, **assessment.figures, "is_clear": assessment.is_clear}
+        self.note("judged", take, file=shot.name, judgement=flat)
+
+    def note_outcome(self, take: Take, outcome: Outcome, *, is_automatic: bool = False) -> None:
+        """Decide the take in hand, or change the outcome of an earlier one. A scene keeps at most one take."""
+        frames = [shot.name for shot in frames_to_keep(take, self.protocol)] if outcome == "keep" else None
+        keep = take.keep or self.protocol.plan.keep
+        self.note("decision", take, decision=outcome, keep=keep, frames=frames, automatic=is_automatic)
+
+    # Reading
+
+    def _planned(self, scene: int) -> SceneLog:
+        plan = self.protocol.plan
+        return plan.scenes[scene - 1].over(plan.log) if scene <= len(plan.scenes) else plan.log
+
+    def _first_log(self, scene: int) -> SceneLog:
+        return self._early_logs.get(scene) or self._planned(scene).over(self._takes[-1].log.lasting)
+
+    def _apply(self, event: Event) -> None:
+        match event["event"]:
+            case "log":
+                scene, log = event.get("scene", self._takes[-1].scene), msgspec.convert(event["log"], SceneLog)
+                if take := _standing(self._takes, scene):
+                    take.log = log
+                else:
+                    self._early_logs[scene] = log
+            case "connected":
+                for take in self._takes:
+                    take.has_reconnected = take.target is not None
+            case "frame" if event["role"] != "test":
+                self._add(event, event["files"][0], self._roles.get(event["role"], event["role"]))
+            case "target":  # A file that the session already holds: a burst's mean, or another take's frame.
+                self._add(event, event["file"], "target")
+            case "judged":
+                shot = next(shot for shot in self._named(event).shots if shot.name == event["file"])
+                shot.assessment = _assessment(event["judgement"])
+            case "drift":
+                self._named(event).drift = msgspec.convert(event["findings"], list[Finding])
+            case "chosen":
+                self._named(event).chosen[event["track"]] = event["file"]
+            case "decision":
+                self._decide(self._named(event), event)
+            case "reopened":
+                self._reopen()
+
+    def _named(self, event: Event) -> Take:
+        """Older journals name a take only in some entries. The others are about the take in hand."""
+        if "scene" not in event:
+            return self._takes[-1]
+        numbers = event["scene"], event["take"]
+        return next(take for take in reversed(self._takes) if (take.scene, take.number) == numbers)
+
+    def _add(self, event: Event, name: str, role: Role) -> None:
+        take, exposure = self._named(event), msgspec.convert(event["exposure"], Exposure)
+        take.shots.append(Shot(name, role, exposure, event.get("track", ""), take.has_reconnected))
+        if role == "target":
+            take.kelvin, take.battery_percent = event.get("kelvin_set"), event.get("battery_percent")
+
+    def _decide(self, take: Take, event: Event) -> None:
+        standing, last = _standing(self._takes, take.scene) or take, self._takes[-1]
+        take.outcome, take.is_automatic = event["decision"], bool(event.get("automatic"))
+        take.keep, take.kept = msgspec.convert((event["keep"], event.get("frames")), tuple[int, list[str] | None])
+        if standing is not take and take.outcome == "keep":
+            standing.outcome, take.log = "retake", standing.log.with_readings_of(take.log)
+        if take is last and take.outcome == "retake":
+            self._takes.append(Take(take.scene, take.number + 1, take.log.changed({"meter_after_ev": ""})))
+        elif last.outcome:
+            self._takes.append(Take(last.scene + 1, 1, self._first_log(last.scene + 1)))
+
+    def _reopen(self) -> None:
+        take, unused = self._takes[-2], self._takes.pop()
+        take.outcome = take.keep = take.kept = None
+        if unused.scene == take.scene:
+            take.log = unused.log.with_readings_of(take.log)
+        elif unused.log != self._first_log(unused.scene):
+            self._early_logs[unused.scene] = unused.log
 
 
-def pair_of(take: Take, folder: Path, shot: Shot, pair_id: str = "") -> Pair:
-    assert take.clear and take.exposure
-    log = take.log.entries | vars(take.exposure) | {"kelvin": take.kelvin, "battery_percent": take.battery_percent}
-    return Pair(
-        pair_id,
-        folder / shot.name,
-        folder / take.clear.name,
-        scene=take.log.site or "",
-        closing=folder / take.closing.name if take.closing else None,
-        target_meter_ev=take.log.meter_ev,
-        input_meter_ev=take.log.meter_after_ev,
-        log=tuple(
-            (LOG + key, f"{value:g}" if isinstance(value, float) else str(value))
-            for key, value in log.items()
-            if value is not None
-        ),
-    )
+def _standing(takes: list[Take], scene: int) -> Take | None:
+    own = [take for take in takes if take.scene == scene]
+    return next((take for take in own if take.outcome == "keep"), own[-1] if own else None)
+
+
+def _assessment(stored: dict[str, Any]) -> Assessment:
+    """The journal holds the figures beside the other keys."""
+    flat = msgspec.convert(stored, dict[str, Any])
+    known = {key: flat[key] for key in ("findings", "is_clear") if key in flat}
+    figures = {key: value for key, value in flat.items() if key not in known and value is not None}
+    return msgspec.convert(known | {"figures": figures}, Assessment)

@@ -2,52 +2,62 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from twinshot.acquisition.cameras.camera import Exposure
-from twinshot.acquisition.field.plan import Plan
+from twinshot.acquisition.field.plan import FieldPlan
 from twinshot.core.transfer import to_light
 from twinshot.dataset.checks.aligned import CalibratedTarget
 
 DAYLIGHT_K = 6500
 _METERED_WHITE_EV = -0.5  # A meter puts an 18% grey three stops below the sensor's white.
-_USUAL_EV = 12  # An overcast day.
 _TEST_SHOTS = 5
 _CLOSE_ENOUGH_EV = 0.25
 _BRIGHTEST = 0.85
 _BLOWN_STEP_EV = -2
 
 
-def metered(meter_ev: float, plan: Plan) -> Exposure:
-    """For a reading at ISO 100, with a perfect white `plan.headroom_ev` below the sensor's."""
-    exposure = Exposure(1, plan.f_number, plan.iso)
-    return replace(exposure, shutter_s=2 ** (-meter_ev - plan.headroom_ev - _METERED_WHITE_EV) / exposure.amount)
+@dataclass(frozen=True)
+class Meter:
+    """Finds exposures with the camera itself."""
+
+    settle: Callable[[Exposure], Exposure]
+    """Sets the nearest exposure that the camera can make, and returns it."""
+    test_shot: Callable[[Exposure], CalibratedTarget]
+
+    def for_target(
+        self, plan: FieldPlan, meter_ev: float | None, usual_ev: float, earlier: Exposure | None
+    ) -> tuple[Exposure, float | None]:
+        """The exposure, and the light's colour temperature if the chart was seen. `earlier` is the last take's."""
+        light_ev = usual_ev if meter_ev is None else meter_ev
+        exposure = self.settle(_metered(light_ev, plan, Exposure(1, plan.f_number, plan.iso)))
+        if meter_ev is None and earlier and earlier.matches(replace(exposure, shutter_s=None)):
+            exposure = self.settle(earlier)
+        elif exposure.f_number and not exposure.matches(Exposure(None, plan.f_number, plan.iso)):
+            exposure = self.settle(_metered(light_ev, plan, exposure))  # The lens keeps its own aperture.
+        for _ in range(_TEST_SHOTS):
+            seen = self.test_shot(exposure)
+            change_ev = _change_ev(seen, plan.headroom_ev)
+            # A reading says nothing about a lens whose aperture is unknown.
+            if (meter_ev is not None and exposure.f_number) or abs(change_ev) < _CLOSE_ENOUGH_EV:
+                break
+            before, exposure = exposure, self.settle(longer(exposure, 2**change_ev))
+            # RAW values are linear, so one sound reading of the chart is enough.
+            if exposure == before or (seen.calibration.chart and not seen.calibration.report.faults):
+                break
+        return exposure, seen.calibration.report.temperature_k
 
 
-def find_exposure(
-    plan: Plan,
-    meter_ev: float | None,
-    earlier: Exposure | None,
-    settle: Callable[[Exposure], Exposure],
-    test_shot: Callable[[Exposure], CalibratedTarget],
-) -> tuple[Exposure, float | None]:
-    """The exposure, and the light's colour temperature if the chart was seen. `earlier` is the last scene's."""
-    wanted = metered(_USUAL_EV if meter_ev is None else meter_ev, plan)
-    if meter_ev is None and earlier and earlier.matches(Exposure(None, plan.f_number, plan.iso)):
-        wanted = earlier
-    exposure = settle(wanted)
-    for _ in range(_TEST_SHOTS):
-        seen = test_shot(exposure)
-        change_ev = _change_ev(seen, plan.headroom_ev)
-        if meter_ev is not None or abs(change_ev) < _CLOSE_ENOUGH_EV:
-            break
-        before, exposure = exposure, settle(replace(exposure, shutter_s=(exposure.shutter_s or 1) * 2**change_ev))
-        # RAW values are linear, so one sound reading of the chart is enough.
-        if exposure == before or (seen.calibration.chart and not seen.calibration.report.faults):
-            break
-    return exposure, seen.calibration.report.temperature_k
+def longer(exposure: Exposure, factor: float) -> Exposure:
+    """With the shutter open `factor` times as long."""
+    return replace(exposure, shutter_s=(exposure.shutter_s or 1) * factor)
+
+
+def _metered(meter_ev: float, plan: FieldPlan, settings: Exposure) -> Exposure:
+    """For a reading at ISO 100, the shutter time that puts a perfect white `plan.headroom_ev` below the sensor's."""
+    return longer(settings, 2 ** (-meter_ev - plan.headroom_ev - _METERED_WHITE_EV) / settings.amount)
 
 
 def _change_ev(seen: CalibratedTarget, headroom_ev: float) -> float:

@@ -1,88 +1,111 @@
-"""Who says what to do next: a plan, keys on a terminal, or keys from a pipe."""
+"""Who decides what happens next with a tethered camera: a plan, people, or keys from a pipe."""
 
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TextIO
 
 import click
 
-from twinshot.acquisition.field.board import Action, Board, Command
-from twinshot.acquisition.field.desk import Desk
-from twinshot.acquisition.field.tethered import Operator
+from twinshot.acquisition.field.machine import TakeMachine
+from twinshot.acquisition.field.prompts import buttons, prompt
+from twinshot.acquisition.field.states import Action, Order, Press, State
 
-_KEYS: dict[str, Action] = {
-    " ": "shoot", "s": "shoot", "c": "closing", "k": "keep", "r": "retake", "n": "skip", "l": "log", "q": "quit",
+Operator = Callable[[TakeMachine], None]
+"""Is called whenever the take waits for a decision."""
+
+_KEYS: dict[Action, str] = {
+    "shoot": "space", "closing": "c", "pause": "p", "keep": "k", "retake": "r", "skip": "n", "undo": "u", "log": "l",
+    "quit": "q",
 }  # fmt: skip
-_NAMES = {"shoot": "space", "skip": "n"}
+_ACTIONS: dict[str, Action] = {key: action for action, key in _KEYS.items()} | {" ": "shoot", "s": "shoot"}
 _CLOSING_TRIES = 3
 
 
-def by_plan(desk: Desk) -> Operator:
-    plan = desk.plan
-
-    def after(seconds: float, prompt: str, action: Action) -> Command:
-        if seconds:
-            desk.board.tell(f"{prompt} {seconds:.0f} s.")
-        press = desk.wait(prompt, ("shoot",), seconds)
-        return press if press and press.action == "quit" else Command(action)
-
-    def operate(prompt: str, actions: tuple[Action, ...]) -> Command:
-        take, verdict = desk.take, desk.verdict
-        hazy, may_retake = take.of_role("hazy"), take.number <= plan.retakes
-        if take.scene > len(plan.scenes):
-            return Command("quit")
-        if verdict is None and take.number > 1:
-            return after(plan.clearing_s, "Waiting for the haze to clear.", "shoot")
-        if verdict is None:
-            return after(plan.pause_s * (take.scene > 1), f"Move on to scene {take.scene}.", "shoot")
-        if not hazy and not verdict.keep and (may_retake or not verdict.usable):
-            return Command("retake" if may_retake else "skip")
-        if len(hazy) < plan.frames:
-            return Command("shoot")
-        if verdict.usable and plan.closing and not take.closing and len(take.of_role("closing")) < _CLOSING_TRIES:
-            return after(plan.clearing_s, "Waiting for the haze to clear.", "closing")
-        return Command("keep" if verdict.keep else "retake" if may_retake else "keep" if verdict.usable else "skip")
-
-    return operate
+def by_plan(machine: TakeMachine) -> None:
+    """Follow each verdict. After the last retake, keep a take that has only warnings, and skip any other."""
+    protocol, plan, take, verdict = machine.protocol, machine.protocol.plan, machine.logbook.take, machine.verdict
+    may_retake = take.number <= plan.retakes
+    wants_closing = plan.closing and not take.closing and len(take.of_role("closing")) < _CLOSING_TRIES
+    if take.scene > len(plan.scenes):
+        machine.apply(Press("quit"))
+    elif verdict is None and take.number > 1:
+        machine.count_down(protocol.clearing_s, protocol.clearing, Order("target"))
+    elif verdict is None:
+        machine.count_down(plan.pause_s * (take.scene > 1), f"Move on to scene {take.scene}.", Order("target"))
+    elif machine.state is State.TARGET_FAULTY and (may_retake or not verdict.is_usable):
+        machine.apply(Press("retake" if may_retake else "skip"))
+    elif machine.state is not State.COMPLETE:
+        machine.apply(Press("shoot"))
+    elif verdict.is_usable and wants_closing:
+        machine.count_down(protocol.clearing_s, protocol.clearing, Order("closing"))
+    elif verdict.says_keep or not may_retake:
+        machine.apply(Press("keep" if verdict.is_usable else "skip"))
+    else:
+        machine.apply(Press("retake"))
 
 
-def by_presses(desk: Desk) -> Operator:
-    def operate(prompt: str, actions: tuple[Action, ...]) -> Command:
-        desk.post(prompt, actions)  # The keys work before they are offered.
-        desk.board.tell(f"Scene {desk.take.scene}: {prompt} {legend(actions)}")
-        return desk.wait(prompt, actions) or Command("quit")
-
-    return operate
+def by_people(machine: TakeMachine) -> None:
+    """Say what the keys do, and wait for a key or a button."""
+    offer_keys(machine)
+    machine.take_press()
 
 
 def by_script(keys: TextIO) -> Operator:
-    """Each key waits for its turn."""
-    commands = _commands(lambda: keys.read(1), keys.readline)
-    return lambda prompt, actions: next(commands, Command("quit"))
+    """Each key waits for its turn, and the end of the keys ends the run."""
+    presses = _presses(lambda: keys.read(1), keys.readline)
+
+    def operate(machine: TakeMachine) -> None:
+        _submit(machine, next(presses, Press("quit")))
+
+    return operate
 
 
-def legend(actions: tuple[Action, ...]) -> str:
-    return "[" + ", ".join(f"{_NAMES.get(action, action[0])}: {action}" for action in (*actions, "log", "quit")) + "]"
+def offer_keys(machine: TakeMachine) -> None:
+    """Tell the terminal the prompt, and what each key will do."""
+    keys = [f"{_KEYS[action]}: {label.lower()}" for action, label in buttons(machine).items() if action in _KEYS]
+    legend = ", ".join([*keys, "l: log", "q: quit"])
+    machine.tell(f"Scene {machine.logbook.take.scene}: {prompt(machine)} [{legend}]")
 
 
-def _commands(read_key: Callable[[], str], read_line: Callable[[], str]) -> Iterator[Command]:
+def _submit(machine: TakeMachine, press: Press) -> None:
+    def tell_reply(reply: Future[str]) -> None:
+        if not reply.cancelled() and (text := str(reply.exception() or reply.result())):
+            machine.tell(text)
+
+    machine.submit(press).add_done_callback(tell_reply)
+
+
+def _presses(read_key: Callable[[], str], read_line: Callable[[], str]) -> Iterator[Press]:
     while key := read_key():
-        if (action := _KEYS.get(key.lower())) == "log":
-            entries = (entry.partition("=") for entry in read_line().split(";") if entry.strip())
-            yield Command("log", {key.strip(): value.strip() for key, _, value in entries})
+        if (action := _ACTIONS.get(key.lower())) == "log":
+            yield log_line(read_line())
         elif action:
-            yield Command(action)
+            yield Press(action)
+
+
+def log_line(line: str) -> Press:
+    """The press for a line such as `site=old park; wind_kmh=2`. With `scene=3`, it is for that scene."""
+    parts = (entry.partition("=") for entry in line.split(";") if entry.strip())
+    entries = {key.strip().lower(): value.strip() for key, _, value in parts}
+    if (scene := entries.pop("scene", None)) is None:
+        return Press("log", log=entries)
+    return Press("log", scene=int(scene) if scene.isdecimal() and len(scene) < 9 else 0, log=entries, names_scene=True)
 
 
 @contextmanager
-def terminal_keys(board: Board, terminal: TextIO) -> Iterator[None]:
-    """Single key presses reach the board, without Enter."""
+def terminal_keys(machine: TakeMachine, terminal: TextIO) -> Iterator[None]:
+    """Single keys reach the machine, without Enter."""
+    scene = 0
 
     def read_line() -> str:
-        board.tell("Log, as in site=old park; wind_kmh=2; weather=overcast; meter_ev=12; notes=…")
+        nonlocal scene
+        scene = machine.logbook.take.scene  # Someone may press Keep on the page while the line is typed.
+        machine.tell(f"Log of scene {scene}, as in site=old park; wind_kmh=2; notes=… For another, add scene=NUMBER.")
         with _line_mode(descriptor, on=True):
             return os.read(descriptor, 4096).decode(errors="replace")
 
@@ -90,9 +113,12 @@ def terminal_keys(board: Board, terminal: TextIO) -> Iterator[None]:
         return click.getchar() if sys.platform == "win32" else os.read(descriptor, 1).decode("latin-1")
 
     def listen() -> None:
-        for command in _commands(read_key, read_line):
-            board.press(command)
-            if command.action == "quit":
+        for press in _presses(read_key, read_line):
+            with machine.logbook.lock:
+                hurries = press.action == "shoot" and machine.state is State.COUNTDOWN
+                pressed = replace(press, action="hurry" if hurries else press.action, step=machine.step)
+                _submit(machine, pressed if press.names_scene else replace(pressed, scene=scene))
+            if press.action == "quit":
                 break
 
     descriptor = terminal.fileno()

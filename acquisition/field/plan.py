@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from twinshot.core.errors import TwinshotError
 from twinshot.core.files import read_text
+from twinshot.core.formats import check_format
 from twinshot.core.settings import converted, parse_toml, tidied, with_changes
 
 FORMAT = 1
@@ -20,10 +21,23 @@ Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 _Amount = Annotated[float, Meta(ge=0, le=10_000)]
 _Ev = Annotated[float, Meta(ge=-6, le=22)]
 _Text = Annotated[str, Meta(max_length=2000)]
+_EXPECTED = {
+    "site": "The site must be text of at most 2,000 characters",
+    "wind_kmh": "The wind must be a number of km/h, such as 2.5",
+    "weather": "The weather must be text of at most 2,000 characters",
+    "depth_m": "The depth must be a number of metres, such as 25",
+    "haze_machines": "The number of haze machines must be a whole number from 0 to 100",
+    "fan": "The fan must be on or off",
+    "meter_ev": "The meter reading before must be a number of EV from −6 to 22",
+    "meter_after_ev": "The meter reading after must be a number of EV from −6 to 22",
+    "notes": "The notes must be text of at most 2,000 characters",
+}
 
 
 @dataclass(frozen=True)
 class SceneLog:
+    """What the crew has logged of a scene. Meter readings are incident, at ISO 100."""
+
     site: _Text | None = None
     wind_kmh: _Amount | None = None
     weather: _Text | None = None
@@ -36,6 +50,7 @@ class SceneLog:
 
     @property
     def entries(self) -> dict[str, Any]:
+        """The entries that are set."""
         return {key: value for key, value in vars(self).items() if value is not None}
 
     @property
@@ -44,26 +59,40 @@ class SceneLog:
         return SceneLog(weather=self.weather, haze_machines=self.haze_machines, fan=self.fan)
 
     def over(self, other: "SceneLog") -> "SceneLog":
+        """`other`, with this log's entries in place of its own."""
         return replace(other, **self.entries)
 
+    def with_readings_of(self, other: "SceneLog") -> "SceneLog":
+        """With the meter readings of `other`. They belong to one take, and the rest to the whole scene."""
+        return replace(self, meter_ev=other.meter_ev, meter_after_ev=other.meter_after_ev)
+
     def changed(self, typed: Mapping[str, Any]) -> "SceneLog":
-        """An empty value clears its entry."""
-        changes = {key: None if value == "" else value for key, value in typed.items()}
-        hint = f"The keys are {', '.join(SceneLog.__annotations__)}."
-        return converted(with_changes(asdict(self), changes, SceneLog, "The log", hint=hint), SceneLog, "The log")
+        """With these entries as a person typed them. An empty value clears its entry."""
+        log, hint = self, f"The keys are {', '.join(_EXPECTED)}."
+        for key, value in typed.items():
+            (name,) = tidied({key: None}, SceneLog, "The log", hint=hint)
+            try:
+                entries = with_changes(asdict(log), {name: value}, SceneLog, "The log", hint=hint)
+                log = converted(entries, SceneLog, "The log")
+            except TwinshotError as error:
+                raise TwinshotError(f"{_EXPECTED[name]}, and not “{value!s:.40}”. Nothing was saved.") from error
+        return log
 
     @property
     def warnings(self) -> list[str]:
+        """A sentence for each condition that the protocols do not allow."""
         warnings = []
         if (self.wind_kmh or 0) > MAX_WIND_KMH:
             warnings.append(f"Wind of {self.wind_kmh:g} km/h is above the protocol's {MAX_WIND_KMH}: leaves will move.")
         if _DIRECT_SUN.search(self.weather or ""):
-            warnings.append("Direct sun is outside the protocol: shadows move, and the haze casts its own.")
+            warnings.append("Direct sun is outside the protocol: shadows move between the frames.")
         return warnings
 
 
 @dataclass(frozen=True)
-class Plan:
+class FieldPlan:
+    """The settings of a field session. Get one from `load_plan`."""
+
     format: int = FORMAT
     iso: Annotated[float, Meta(ge=25, le=500_000)] = 100
     f_number: Annotated[float, Meta(ge=0.9, le=64)] = 8
@@ -82,13 +111,13 @@ class Plan:
     """With any, the session runs unattended."""
 
 
-def load_plan(plan: str | Path | Mapping[str, Any] | None, changes: Mapping[str, Any]) -> Plan:
+def load_plan(plan: str | Path | Mapping[str, Any] | None, changes: Mapping[str, Any]) -> FieldPlan:
+    """The plan in a TOML file or a mapping, or else the default one, with the keys in `changes` set."""
     origin = f"Plan {plan}" if isinstance(plan, str | Path) else "The plan"
     given = parse_toml(read_text(Path(plan)), origin) if isinstance(plan, str | Path) else plan or {}
     if plan and not given:
         raise TwinshotError(f"{origin} is empty. Save it again, or leave it out for the defaults.")
-    settings = with_changes(tidied(given, Plan, origin, hint=_HINT), changes, Plan, origin, hint=_HINT)
-    loaded = converted(settings, Plan, origin)
-    if loaded.format != FORMAT:
-        raise TwinshotError(f"{origin} has format {loaded.format}, and this twinshot reads {FORMAT}. Upgrade twinshot.")
+    settings = with_changes(tidied(given, FieldPlan, origin, hint=_HINT), changes, FieldPlan, origin, hint=_HINT)
+    loaded = converted(settings, FieldPlan, origin)
+    check_format(origin, loaded.format, FORMAT)
     return loaded

@@ -1,131 +1,172 @@
-"""The same verdicts for a crew that shoots with a remote release, from a folder or card on which its files appear.
-
-Nothing labels such frames, so each is held against the clear frame in hand: in haze it joins the take, clear again it
-closes it, and another view begins the next scene.
-"""
+"""For a crew that shoots with a remote release: taking in the files that appear in a folder or on a card."""
 
 import time
-from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 from twinshot.acquisition.cameras.camera import Exposure
 from twinshot.acquisition.cameras.inbox import Inbox
-from twinshot.acquisition.field.desk import Desk
-from twinshot.acquisition.field.judge import clarity, is_whiteout
-from twinshot.acquisition.field.logbook import Role
-from twinshot.acquisition.field.operators import legend
+from twinshot.acquisition.field.machine import TakeMachine
+from twinshot.acquisition.field.operators import offer_keys
+from twinshot.acquisition.field.sorting import FrameSorter, Placement
+from twinshot.acquisition.field.states import Press, State
+from twinshot.acquisition.session import Event
 from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.exif import read_exif
 from twinshot.core.files import sha256
-from twinshot.core.images import is_picture, is_raw
-from twinshot.core.pairs import Pair
-from twinshot.dataset.checks.examination import Examination
-from twinshot.dataset.sources.card import DEGRADED_BY, SAME_POSE, in_shooting_order
+from twinshot.core.images import is_picture, is_raw, read_image
+from twinshot.dataset.sources.card import in_shooting_order
 from twinshot.dataset.sources.walk import files_under
 
 _POLL_S = 0.15
 _GIVE_UP_S = 10  # On a file that has stopped growing and still cannot be read.
 _RAW_WAIT_S = 5  # For the RAW that may follow a JPEG.
+_NO_RAW = "has no RAW file, so it cannot be paired with the RAW frames. Set the camera to RAW or RAW+JPEG."
 
 
-class Watcher:
-    def __init__(self, desk: Desk, folder: Path) -> None:
-        self._desk, self._folder = desk, folder
-        self._taken = {digest for event in desk.session.events for digest in event.get("sha256", ())}
-        self._seen: dict[Path, tuple[tuple[int, int], float]] = {}
-        self._done: set[tuple[Path, tuple[int, int]]] = set()
+@dataclass(frozen=True)
+class WatchedFolder:
+    """The values of --watch and --once."""
 
-    def run(self, *, once: bool) -> None:
-        desk, prompt = self._desk, "Shoot a clear frame, then the haze. A new view begins the next scene."
-        with closing(Inbox(desk.session.inbox)) as inbox:
-            desk.session.sweep("it was being copied when a run was interrupted")
-            desk.review()
-            if once:
-                self._take_in(inbox, self._look(), at_once=True)
-                return
-            desk.board.tell(f"Watching {self._folder}. {prompt} {legend(('keep', 'retake', 'skip'))}")
-            while True:
-                # Presses count during the scan, which is slow on a full card, and are carried out before its news.
-                desk.post(prompt, desk.decisions)
-                time.sleep(_POLL_S)
-                ages = self._look()
-                if press := desk.wait(prompt, desk.decisions, 0):
-                    if press.action == "quit":
-                        return
-                    desk.carry_out(press)
-                self._take_in(inbox, ages, at_once=False)
+    path: Path
+    once: bool
 
-    def _take_in(self, inbox: Inbox, ages: dict[Path, float], *, at_once: bool) -> None:
-        shots: dict[tuple[Path, str], list[Path]] = {}
-        for path in sorted(ages, key=lambda path: not is_raw(path)):
-            shots.setdefault((path.parent, path.stem.lower()), []).append(path)
-        new = {files[0]: files for files in shots.values() if (files[0], self._seen[files[0]][0]) not in self._done}
-        shoots_raw = any(map(is_raw, ages))
-        for path in in_shooting_order(list(new)):
-            if shoots_raw and not is_raw(path):
-                continue
-            age_s = _GIVE_UP_S if at_once else ages[path]
-            if age_s < (_POLL_S if is_raw(path) else _RAW_WAIT_S) or not self._take_shot(inbox, new[path], age_s):
-                return  # Later frames wait their turn.
-            self._done.add((path, self._seen[path][0]))
 
-    def _look(self) -> dict[Path, float]:
-        """For how long each picture has stayed as it is. A card may be pulled at any moment."""
+@dataclass
+class _SeenFile:
+    state: tuple[int, int]
+    """Its size and its time of change."""
+    since: float
+    is_done: bool = False
+
+
+class FolderWatcher:
+    """Drives the machine with each new file. The folder itself is only read."""
+
+    def __init__(self, machine: TakeMachine, folder: WatchedFolder, inbox: Inbox) -> None:
+        self._machine, self._folder, self._inbox = machine, folder, inbox
+        self._logbook, self._session = machine.logbook, machine.logbook.session
+        self._sorter = FrameSorter(machine.logbook, machine.review.checker)
+        self._seen: dict[Path, _SeenFile] = {}
+        self._offered: tuple[str, State] | None = None
+        self._session.sweep("it was being copied when a run was interrupted")
+        self._stored = {digest: event for event in self._session.events for digest in event.get("sha256", ())}
+        if not folder.once:
+            machine.tell(f"Watching {folder.path}.")
+
+    def operate(self, machine: TakeMachine) -> None:
+        """Look at the folder once, and take in what is ready."""
+        if self._folder.once:
+            self._take_in(self._scan())
+            machine.apply(Press("quit"))
+            return
+        if self._offered != (machine.step, machine.state):
+            self._offered = machine.step, machine.state
+            offer_keys(machine)
+        files = self._scan()
+        # A press made during the scan, which is slow on a full card, is carried out before what the scan found.
+        if not machine.take_press(0):
+            self._take_in(files)
+            machine.take_press(_POLL_S)
+
+    def _scan(self) -> list[Path]:
+        """The pictures that are there. A card may be pulled at any moment."""
         try:
-            states = {path: path.stat() for path in filter(is_picture, files_under(self._folder))}
+            states = {path: _state(path) for path in filter(is_picture, files_under(self._folder.path))}
         except (OSError, TwinshotError):
-            return {}
-        now = time.monotonic()
-        for path, status in states.items():
-            state = status.st_size, status.st_mtime_ns
-            if path not in self._seen or self._seen[path][0] != state:
-                self._seen[path] = state, now
-        return {path: now - self._seen[path][1] for path in states}
+            return []
+        for path, state in states.items():
+            if path not in self._seen or self._seen[path].state != state:
+                self._seen[path] = _SeenFile(state, time.monotonic())
+        return list(states)
 
-    def _take_shot(self, inbox: Inbox, files: list[Path], age_s: float) -> bool:
-        desk, session = self._desk, self._desk.session
+    def _take_in(self, files: list[Path]) -> None:
+        by_stem: dict[tuple[Path, str], list[Path]] = {}
+        for path in sorted(files, key=lambda path: not is_raw(path)):
+            by_stem.setdefault((path.parent, path.stem.lower()), []).append(path)
+        shots = {own[0]: own[1:] for own in by_stem.values() if not all(self._seen[path].is_done for path in own)}
+        frames = (event["files"][0] for event in self._session.events if event["event"] == "frame")
+        shoots_raw = bool(shots) and any(is_raw(Path(name)) for name in (*files, *frames))
+        for first in in_shooting_order(list(shots)):
+            if not self._seen[first].is_done and not self._take(first, shots[first], shoots_raw=shoots_raw):
+                if is_raw(first) or not shoots_raw:
+                    return  # Later frames wait their turn.
+                continue
+            for companion in shots[first]:
+                if not self._seen[companion].is_done:
+                    self._take(companion, [], beside=first)
+
+    def _age_s(self, path: Path) -> float:
+        return _GIVE_UP_S if self._folder.once else time.monotonic() - self._seen[path].since
+
+    def _take(self, path: Path, others: list[Path], *, shoots_raw: bool = False, beside: Path | None = None) -> bool:
+        """Store one file, if it is whole. Returns whether it is done with. `beside` is its shot's first file."""
+        age_s, seen = self._age_s(path), self._seen[path]
+        if age_s < (_POLL_S if beside or is_raw(path) else _RAW_WAIT_S):
+            return False
         try:
-            if (digest := sha256(files[0])) in self._taken:
+            if sha256(path) in self._stored:
+                seen.is_done = True
                 return True
-            role, examination = self._role_of(files[0])
-            contents = [path.read_bytes() for path in files]
+            if beside or (shoots_raw and not is_raw(path)):
+                self._machine.review.checker.calibrator.open(path)
+                placement = None if beside else Placement("spare", remark=_NO_RAW)
+            else:
+                placement = self._sorter.place(path)
+            frame = self._stored.get(sha256(beside)) if beside else None
+            whole = [other for other in others if self._is_whole(other)]
+            contents = {file: file.read_bytes() for file in (path, *whole)}
+            # What was checked and read must be what was seen, and not a copy that has gone on meanwhile.
+            if any(_state(file) != self._seen[file].state for file in contents):
+                return False
         except (UnreadableError, OSError) as error:
-            if age_s >= _GIVE_UP_S:
-                desk.board.say(f"Passed over {error}")
-            return age_s >= _GIVE_UP_S
-        inbox.require_room()
-        copies = [inbox.save(path.name, data) for path, data in zip(files, contents, strict=True)]
-        if role == "clear":
-            desk.begin_take()
-        exif, take = read_exif(copies[0]), desk.take
-        label = {"role": role, "scene": take.scene, "take": take.number}
-        name = f"originals/scene{take.scene:03}-take{take.number}-{role}"
-        session.store(copies, "frame", name, exposure=Exposure(exif.shutter_s, exif.f_number, exif.iso), **label)
-        self._taken.add(digest)
-        desk.review(examination)
+            seen.is_done = age_s >= _GIVE_UP_S
+            if seen.is_done:
+                self._machine.say(f"Passed over {error}")
+            return seen.is_done
+
+        self._inbox.require_room()
+        copies = [self._inbox.save(file.name, data) for file, data in contents.items()]
+        if placement:
+            self._store_frame(copies, placement, path.name)
+        else:
+            stem = Path(frame["files"][0]).stem.partition("-")[2] if frame else "without-raw"
+            self._note(self._session.store(copies, "companion", f"originals/{stem}", of=frame and frame["files"][0]))
+        for file in contents:
+            self._seen[file].is_done = True
         return True
 
-    def _role_of(self, path: Path) -> tuple[Role, Examination | None]:
-        """Ends the take in hand, if the frame begins another."""
-        desk, take = self._desk, self._desk.take
-        if take.clear is None:
-            desk.judge.calibrator.open(path)
-            return "clear", None
-        examination = desk.judge.compare(Pair("", path, desk.session.folder / take.clear.name))
-        aligned, has_haze = examination.aligned, bool(take.of_role("hazy"))
-        if aligned is None:
-            if is_whiteout(examination):
-                return "hazy", examination
-        elif (change := clarity(aligned)) < -DEGRADED_BY:
-            return "hazy", examination
-        elif not has_haze or change > DEGRADED_BY:
-            desk.decide("retake")
-            return "clear", None
-        elif aligned.registration.shift_px < SAME_POSE * max(aligned.target.size):
-            if desk.verdict and desk.verdict.usable:
-                return "closing", examination
-            desk.decide("retake")
-            return "clear", None
-        # Until there is haze the crew is still framing; after it, the scene stands as far as it can be used.
-        desk.decide("retake" if not has_haze else "keep" if desk.verdict and desk.verdict.usable else "skip")
-        return "clear", None
+    def _is_whole(self, companion: Path) -> bool:
+        """Whether a shot's further file can be stored with its first. If not, it follows on its own."""
+        if self._seen[companion].is_done or self._age_s(companion) < _POLL_S or is_raw(companion):
+            return False
+        try:
+            read_image(companion)
+        except UnreadableError:
+            return False
+        return True
+
+    def _store_frame(self, copies: list[Path], placement: Placement, name_on_card: str) -> None:
+        machine, logbook = self._machine, self._logbook
+        if placement.ends_take:
+            machine.decide(logbook.take, placement.ends_take, is_automatic=True)
+        take = placement.late_for or logbook.take
+        if placement.target or placement.role == "target":
+            machine.review.begin(take)
+        if placement.target:
+            logbook.note("target", take, file=placement.target.name, exposure=placement.target.exposure)
+        exif, (name, labels) = read_exif(copies[0]), logbook.naming(take, placement.role)
+        exposure = Exposure(exif.shutter_s, exif.f_number, exif.iso)
+        frame = self._note(self._session.store(copies, "frame", name, exposure=exposure, **labels))
+        if placement.remark:
+            machine.say(f"{name_on_card} {placement.remark}")
+        machine.check_new_frames(placement.examination and (frame["files"][0], placement.examination))
+
+    def _note(self, event: Event) -> Event:
+        self._stored |= dict.fromkeys(event["sha256"], event)
+        return event
+
+
+def _state(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

@@ -57,7 +57,8 @@ def serving_live(
         segno.make_qr(link).save(picture, kind="svg", scale=6, light="#fff")
         return Response(picture.getvalue(), mimetype="image/svg+xml")
 
-    with serving(app, *address, keep_in=folder) as link:
+    with serving(app, *address, keep_in=folder) as served:
+        link = served
         is_known.set()
         say(f"Live page: {link}")
         say(_as_text(link) if _reaches_phones(link) else "For a phone, give --host this computer's network address.")

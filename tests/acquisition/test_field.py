@@ -13,6 +13,7 @@ import pytest
 
 import twinshot
 from twinshot.acquisition.cameras.inbox import Inbox
+from twinshot.acquisition.field.operators import log_line
 from twinshot.acquisition.field.plan import SceneLog, load_plan
 from twinshot.core.exif import read_exif
 
@@ -57,12 +58,9 @@ def test_a_session_becomes_a_release_with_its_log(recorded, tmp_path):
     assert not built.left_out and {finding.severity for finding in built.findings} == {"note"}
     rows = manifest(tmp_path)
     assert rows.split["001"] == rows.split["002"] and set(rows.balance) == {"chart"}
-    assert rows.loc["001", ["log_wind_kmh", "log_notes", "log_fan", "log_battery_percent"]].tolist() == [
-        "5",
-        "'=1+1",
-        "True",
-        "87",
-    ]
+    assert rows.loc["001", ["log_wind_kmh", "log_fan", "log_battery_percent"]].tolist() == ["5", "True", "87"]
+    assert "log_notes" not in rows and "pond" not in rows.to_csv().lower()
+    assert "'=1+1" in (folder / "session/pairs.csv").read_text()
     assert "Simulated data" in (tmp_path / "README.md").read_text()
 
 
@@ -220,7 +218,7 @@ def test_wrong_requests_are_refused_with_the_remedy(recorded, tmp_path, cli):
     assert "Did you mean `scenes.wind_kmh`" in refusal(tmp_path / "a", "--plan", tmp_path / "plan.toml")
     assert "Did you mean drop?" in refusal(tmp_path / "a", "--camera", "sim", "--fault", "dorp")
     assert "simulated field capture" in refusal(recorded[0] / "session")
-    assert "holds other files" in refusal(recorded[0], "--camera", "sim")
+    assert "did not write" in refusal(recorded[0], "--camera", "sim")
     assert "not a place for a copy" in refusal(tmp_path / "b", "--camera", "sim", "--mirror", recorded[0] / "mirror")
     assert "is not a camera" in refusal(tmp_path / "a", "--camera", "canon")
 
@@ -230,6 +228,19 @@ def test_wrong_requests_are_refused_with_the_remedy(recorded, tmp_path, cli):
 )
 def test_weather_outside_the_protocol(weather, warns):
     assert bool(SceneLog(weather=weather).warnings) == warns
+
+
+def test_a_site_that_looks_like_a_number_stays_as_typed(tmp_path):
+    (tmp_path / "plan.toml").write_text("[log]\nsite = 2.50\n[[scenes]]\nsite = 1.10\nwind_kmh = 1.10")
+    plan = load_plan(tmp_path / "plan.toml", {})
+    assert (plan.log.site, plan.scenes[0]) == ("2.50", SceneLog(site="1.10", wind_kmh=1.1))
+    assert (
+        load_plan(None, {"log.site": "1.10"}).log.site == SceneLog().changed(log_line("site=1.10").log).site == "1.10"
+    )
+    with pytest.raises(twinshot.TwinshotError, match="Give it as text"):
+        load_plan({"log": {"site": 1.10}}, {})
+    with pytest.raises(twinshot.TwinshotError, match="has format 2"):
+        load_plan({"format": 2}, {})
 
 
 def test_the_manuals_plan_loads():

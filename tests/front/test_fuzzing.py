@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import twinshot
 from twinshot.acquisition.field.logbook import Logbook
-from twinshot.acquisition.field.plan import Plan, load_plan
+from twinshot.acquisition.field.plan import FieldPlan, load_plan
+from twinshot.acquisition.field.protocols.haze import HazeProtocol
 from twinshot.acquisition.monitor.ledger import Ledger
 from twinshot.acquisition.session import open_session
 from twinshot.acquisition.simulated.faults import Faults
@@ -48,7 +49,7 @@ EVENTS = [
 def read_journal(path):
     (path.parent / "capture.json").write_text('{"kind": "field", "recipe": "haze", "simulated": true, "format": 1}')
     with open_session(path.parent, Capture("field", "haze", True), None, print) as session:
-        return Logbook(session, Plan()).pairs() + Ledger(session).pairs()
+        return Logbook(session, HazeProtocol(FieldPlan())).pairs() + Ledger(session).pairs()
 
 
 PARSERS = {

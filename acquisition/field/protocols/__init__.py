@@ -1,0 +1,1 @@
+"""One field protocol for each degradation: what is shot after the target, and what makes a frame good."""
