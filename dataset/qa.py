@@ -63,7 +63,7 @@ def _other_dataset(
 
 def _publish(workspace: Workspace, name: str, audit: Audit) -> None:
     staging = workspace.staging
-    write_report(staging, name, audit)
+    write_report(staging, name, audit, out=workspace.out)
     for pair_id, each in audit.pairs.items():
         for column in each.result.files:
             link_or_copy(each.folder / column, staging / pair_file_name(column, "train", pair_id))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from twinshot.monitor_recording import capture_monitor
     from twinshot.pictures import align, develop, find_charts
     from twinshot.recording import capture_field, doctor, simulate
+    from twinshot.reviewing import review
 
 __all__ = [
     "Measures",
@@ -44,6 +45,7 @@ __all__ = [
     "opinions",
     "qa",
     "restore",
+    "review",
     "score",
     "simulate",
     "study",
@@ -64,6 +66,7 @@ _MODULES = {
     "exports": ("diff", "export"),
     "pictures": ("align", "develop", "find_charts"),
     "recording": ("capture_field", "doctor", "simulate"),
+    "reviewing": ("review",),
 }
 
 

@@ -17,6 +17,8 @@ class Viewer {
   ];
   static #BLINK_MS = 600;
   static #DWELL_MS = 400; // A user who only passes a picture should not pay for its full size.
+  static #PART_DWELL_MS = 60;
+  static #WHOLE_PIXELS = 3e6; // Up to this size, one request for all of a picture is better than several for parts.
   static #CAPTION_PX = 24; // This and the gap are also in viewer.css.
   static #GAP_PX = 6;
   static #TAP_PX = 6;
@@ -26,10 +28,10 @@ class Viewer {
 
   #options; #stage; #tools = {}; #mode;
   #pictures = []; #outlines = []; #panes = []; #pair = [0, 1];
-  #zoom = 1; #centre = [0.5, 0.5]; #gain = 1; #wipe = 0.5; #blinked = 0;
+  #zoom = 1; #centre = [0.5, 0.5]; #gain = 1; #darkOnly = true; #wipe = 0.5; #blinked = 0;
   #pointers = new Map(); #gesture = null; #picking = null;
   #preloaded = new Map(); #request = 0; #blinkTimer; #dwellTimer;
-  #life = new AbortController();
+  #life = new AbortController(); #sharpening = new AbortController();
 
   /** The number of columns in which the pictures now stand. */
   columns = 1;
@@ -59,17 +61,22 @@ class Viewer {
     this.#build();
   }
 
-  /* Show pictures, all at the same moment. Each is { label, src, full, width, height }; `full` and its size are
-   * optional. Resolves to false if a later call came first. Rejects, with nothing shown, if a picture does not load. */
+  /* Show pictures, all at the same moment. Resolves to false if a later call came first. Rejects, with nothing shown,
+   * if a picture does not load. Each has a `label` and a `src`, and may have:
+   *   `width` and `height`, its full size, or `measure()`, which resolves to them;
+   *   `full`, the address of all its pixels, or `part([x, y, w, h], step)`, that of a box reduced by `step`;
+   *   `dark`, if the brightness may be raised for it alone. */
   async show(pictures, { outlines = [], region = null, keepView = false } = {}) {
     const request = ++this.#request;
     this.#endPicking(null);
     const loads = await Promise.allSettled(pictures.map(({ src }) => this.#take(src)));
     if (request !== this.#request) return false;
+    this.#stopSharpening();
     const failure = loads.find((load) => load.status === "rejected");
     this.#pictures = (failure ? [] : pictures).map((picture, index) => {
       const image = Object.assign(loads[index].value, { alt: picture.label });
-      return { ...picture, image, width: picture.width ?? image.naturalWidth, height: picture.height ?? image.naturalHeight };
+      const isGuessed = !picture.width && Boolean(picture.full || picture.measure);
+      return { ...picture, image, isGuessed, width: picture.width ?? image.naturalWidth, height: picture.height ?? image.naturalHeight };
     });
     if (this.#pair.some((index) => index >= pictures.length)) this.#pair = [0, 1];
     if (!keepView) [this.#zoom, this.#centre] = [1, [0.5, 0.5]];
@@ -84,6 +91,7 @@ class Viewer {
   clear() {
     this.#request++;
     this.#endPicking(null);
+    this.#stopSharpening();
     this.#pictures = [];
     this.#build();
   }
@@ -110,7 +118,10 @@ class Viewer {
   /** 1 fits the whole picture. */
   get zoom() { return this.#zoom; }
 
-  /** A factor from 1 to 32 on all pictures alike. */
+  /** Whether all that is in view has the resolution of the screen, or else the picture's own. */
+  get isSharp() { return this.#panes.length > 0 && !this.#coarse().length; }
+
+  /** A factor from 1 to 32 on all pictures alike, or on the `dark` ones if the user has chosen that. */
   get brightness() { return this.#gain; }
   set brightness(gain) { this.#gain = Viewer.#clamp(gain, 1, Viewer.#MAX_GAIN); this.#draw(); }
 
@@ -120,7 +131,7 @@ class Viewer {
 
   /* Each outline has `box` [x, y, w, h], `points` [[x, y], ...] or `mask` (the address of a picture, transparent where
    * nothing is marked). It may have a `label`, a `tone` (error, warning, note, good), the index of the `picture` whose
-   * pixels it counts in (0), and `only`, to draw it on that picture alone. */
+   * pixels it counts in (0), `only`, to draw it on that picture alone, a `colour`, and `filled`, to make it black. */
   set outlines(outlines) { this.#outlines = outlines; this.#draw(); }
 
   /** Show the whole picture. */
@@ -163,8 +174,9 @@ class Viewer {
 
   static #clamp(value, low, high) { return Math.min(Math.max(value, low), high); }
 
-  static async #load(src) {
+  static async #load(src, signal) {
     const image = Viewer.#make("img", { draggable: false });
+    signal?.addEventListener("abort", () => image.complete || (image.src = "")); // That frees its connection.
     await new Promise((resolve, reject) => {
       Object.assign(image, { onload: resolve, onerror: () => reject(new Error("A picture could not be loaded.")), src });
     });
@@ -195,7 +207,8 @@ class Viewer {
     tools.slider = make("input", { type: "range", min: 0, max: Math.log2(Viewer.#MAX_GAIN), step: 0.25, title: "Keys: [ and ]" });
     tools.slider.oninput = () => (this.brightness = 2 ** tools.slider.value);
     tools.gain = make("output");
-    const brightness = make("label", { hidden: !this.#options.brightness }, "Brightness", tools.slider, tools.gain);
+    tools.darkOnly = button("", "Raise the brightness of this picture alone", () => { this.#darkOnly = !this.#darkOnly; this.#draw(); });
+    const brightness = make("div", { hidden: !this.#options.brightness }, make("label", {}, "Brightness", tools.slider), tools.gain, tools.darkOnly);
     return make("div", { className: "viewer-tools", hidden: !this.#options.toolbar }, tools.modes, tools.pair, zoom, brightness);
   }
 
@@ -206,7 +219,8 @@ class Viewer {
     const make = Viewer.#make, mode = this.#shownMode, tools = this.#tools;
     const groups = mode === "side" ? this.#pictures.map((_, index) => [index]) : [[...new Set(this.#pair)]];
     this.#panes = groups.map((indices) => {
-      const layers = indices.map((index) => make("div", { className: "viewer-layer" }, this.#pictures[index].image));
+      const layers = indices.map((index) => this.#pictures[index])
+        .map(({ image, patch }) => make("div", { className: "viewer-layer" }, image, patch?.image ?? ""));
       const pixels = make("div", { className: "viewer-pixels" }, ...layers);
       const marks = Viewer.#shape("svg", { class: "viewer-marks" });
       const handle = make("div", { className: "viewer-wipe", hidden: mode !== "wipe" });
@@ -270,11 +284,11 @@ class Viewer {
       this.#mark(pane);
     }
     this.#stage.classList.toggle("zoomed", this.#zoom > 1);
-    const shown = this.#panes.flatMap(({ indices }) => indices.map((index) => this.#pictures[index]));
-    const coarse = shown.filter(({ image, size, width }) => image.naturalWidth < Math.min(width, size[0] * devicePixelRatio));
+    const coarse = this.#coarse(), dark = this.#pictures.length > 1 && this.#pictures.find((picture) => picture.dark);
     clearTimeout(this.#dwellTimer);
     if (this.#zoom > 1) this.#sharpen(coarse);
-    else this.#dwellTimer = setTimeout(() => this.#sharpen(coarse), Viewer.#DWELL_MS);
+    else this.#dwellTimer = setTimeout(() => this.#sharpen(coarse), coarse[0]?.part ? Viewer.#PART_DWELL_MS : Viewer.#DWELL_MS);
+    Object.assign(this.#tools.darkOnly, { hidden: !dark || this.#gain === 1, textContent: `${dark?.label} only`, ariaPressed: String(this.#darkOnly) });
     this.#tools.scale.value = `${Math.round((100 * this.#zoom) / this.#ownZoom())}%${coarse.length ? " (preview)" : ""}`;
     this.#tools.slider.value = Math.log2(this.#gain);
     this.#tools.gain.value = `×${Number(this.#gain.toFixed(1))}`;
@@ -285,16 +299,24 @@ class Viewer {
     picture.size = size;
     picture.corner = size.map((length, axis) => length <= view[axis] ? (view[axis] - length) / 2
       : Viewer.#clamp(view[axis] / 2 - this.#centre[axis] * length, view[axis] - length, 0));
-    const [left, top, width, height] = [...picture.corner, ...size].map((length) => `${length}px`);
-    Object.assign(picture.image.style, { left, top, width, height });
-    const isWhole = picture.image.naturalWidth >= picture.width;
-    picture.image.classList.toggle("enlarged", isWhole && this.#zoom > 1 && size[0] >= 3 * picture.width);
+    const scale = size[0] / picture.width, whole = [0, 0, picture.width, picture.height];
+    const start = picture.corner.map((edge) => Math.max(Math.floor(-edge / scale), 0));
+    const end = picture.corner.map((edge, axis) => Math.min(Math.ceil((view[axis] - edge) / scale), whole[axis + 2]));
+    picture.inView = [...start, end[0] - start[0], end[1] - start[1]];
+    for (const { image, box } of [{ image: picture.image, box: whole }, ...(picture.patch ? [picture.patch] : [])]) {
+      const [left, top, width, height] = box.map((length, index) => `${length * scale + (picture.corner[index] ?? 0)}px`);
+      Object.assign(image.style, { left, top, width, height });
+      const isExact = image.naturalWidth >= box[2] || picture.isFull;
+      image.classList.toggle("enlarged", Boolean(isExact) && this.#zoom > 1 && box[2] * scale >= 3 * image.naturalWidth);
+    }
   }
 
   #compose(pane, pictures) {
     const mode = this.#shownMode, top = pane.layers[1];
-    const gain = this.#gain * (mode === "difference" ? Viewer.#DIFFERENCE_GAIN : 1);
-    let labels = pictures.map(({ label }) => label);
+    const own = this.#darkOnly && this.#pictures.some(({ dark }) => dark) ? this.#gain : 1;
+    const gain = (this.#gain / own) * (mode === "difference" ? Viewer.#DIFFERENCE_GAIN : 1);
+    let labels = pictures.map(({ label, dark }) => (dark && own > 1 ? `${label} ×${Number(own.toFixed(1))}` : label));
+    pictures.forEach(({ dark }, layer) => (pane.layers[layer].style.filter = dark && own > 1 ? `brightness(${own})` : ""));
     pane.pixels.style.filter = gain === 1 ? "" : `brightness(${gain})`;
     if (top && mode === "wipe") top.style.clipPath = `inset(0 0 0 ${100 * this.#wipe}%)`;
     pane.handle.style.left = `${100 * this.#wipe}%`;
@@ -310,7 +332,7 @@ class Viewer {
     const shape = Viewer.#shape, drawn = this.#picking?.box ? [this.#picking] : [];
     const outlines = [...this.#outlines, ...drawn]
       .filter(({ picture = 0, only }) => this.#pictures[picture] && (!only || pane.indices.includes(picture)));
-    pane.marks.replaceChildren(...outlines.map(({ box, points, mask, label, tone = "warning", picture = 0 }) => {
+    pane.marks.replaceChildren(...outlines.map(({ box, points, mask, label, tone = "warning", picture = 0, colour = "", filled }) => {
       const { width, height } = this.#pictures[picture];
       const { corner, size } = this.#pictures[pane.indices.includes(picture) ? picture : pane.indices[0]];
       if (mask) return shape("image", { href: mask, x: corner[0], y: corner[1], width: size[0], height: size[1], preserveAspectRatio: "none" });
@@ -319,25 +341,75 @@ class Viewer {
       const spots = edges.map(([x, y]) => [corner[0] + (x / width) * size[0], corner[1] + (y / height) * size[1]]);
       const [x, y] = [0, 1].map((axis) => Math.min(...spots.map((spot) => spot[axis])));
       const figure = spots.length > 1 ? shape("polygon", { points: spots.join(" ") }) : shape("circle", { cx: x, cy: y, r: 5 });
-      return shape("g", { class: tone }, figure, shape("text", { x: x + 2, y: y > 18 || y < 0 ? y - 6 : y + 16 }, label ?? ""));
+      figure.style.color = colour;
+      return shape("g", { class: filled ? `${tone} filled` : tone }, figure, shape("text", { x: x + 2, y: y > 18 || y < 0 ? y - 6 : y + 16 }, label ?? ""));
     }));
   }
 
+  // Resolution
+
+  get #shown() { return this.#panes.flatMap(({ indices }) => indices.map((index) => this.#pictures[index])); }
+
+  // The pictures whose part in view lacks pixels that the screen could show.
+  #coarse() {
+    return this.#shown.filter(({ image, patch, size, width, inView, isFull, isGuessed }) => {
+      const needed = Math.min((size[0] * devicePixelRatio) / width, 1);
+      const covers = (box) => [0, 1].every((axis) => box[axis] <= inView[axis] && box[axis] + box[axis + 2] >= inView[axis] + inView[axis + 2]);
+      const isPatched = patch && patch.image.naturalWidth >= needed * patch.box[2] && covers(patch.box);
+      return isGuessed || !(isFull || isPatched || image.naturalWidth >= needed * width);
+    });
+  }
+
   #sharpen(pictures) {
-    for (const picture of pictures.filter(({ full, asked }) => full && !asked)) {
+    const { signal } = this.#sharpening;
+    for (const picture of pictures.filter(({ full, part, asked }) => (full || part) && !asked)) {
       picture.asked = true;
-      this.#take(picture.full).then((image) => {
-        picture.image.replaceWith(image);
-        picture.image = Object.assign(image, { alt: picture.label });
-        this.#draw();
-      }, () => {}); // The preview stays, and the toolbar says that it is one.
+      // After a failure the preview stays, and the toolbar says that it is one.
+      (picture.part ? this.#loadPart(picture, signal) : this.#loadFull(picture)).then(() => {
+        picture.asked = false;
+        if (!signal.aborted) this.#draw();
+      }, () => setTimeout(() => (picture.asked = !picture.part), 1000));
     }
+  }
+
+  #stopSharpening() {
+    clearTimeout(this.#dwellTimer);
+    this.#sharpening.abort();
+    this.#sharpening = new AbortController();
+  }
+
+  async #loadFull(picture) {
+    const image = await this.#take(picture.full);
+    if (picture.isGuessed) [picture.width, picture.height] = [image.naturalWidth, image.naturalHeight];
+    Object.assign(picture, { isFull: true, isGuessed: false });
+    Viewer.#replace(picture, image);
+  }
+
+  async #loadPart(picture, signal) {
+    if (picture.isGuessed) {
+      [picture.width, picture.height] = await picture.measure(signal);
+      picture.isGuessed = false;
+      return;
+    }
+    const { width, height, size, inView: [x, y, w, h] } = picture, isSmall = width * height <= Viewer.#WHOLE_PIXELS;
+    const step = isSmall ? 1 : Math.max(Math.floor(width / size[0] / devicePixelRatio), 1);
+    const margin = isSmall ? Infinity : Math.ceil(Math.max(w, h) / 10), [left, top] = [Math.max(x - margin, 0), Math.max(y - margin, 0)];
+    const box = [left, top, Math.min(x + w + margin, width) - left, Math.min(y + h + margin, height) - top];
+    const image = await Viewer.#load(picture.part(box, step), signal);
+    picture.patch?.image.remove();
+    picture.patch = box[2] === width && box[3] === height ? null : { image: Object.assign(image, { alt: "" }), box };
+    if (picture.patch) picture.image.after(image);
+    else Viewer.#replace(picture, image);
+  }
+
+  static #replace(picture, image) {
+    picture.image.replaceWith(image);
+    picture.image = Object.assign(image, { alt: picture.label });
   }
 
   // The zoom at which the finest picture has one pixel for each pixel of the screen.
   #ownZoom() {
-    const shown = this.#panes.flatMap(({ indices }) => indices.map((index) => this.#pictures[index]));
-    return Math.max(0, ...shown.map(({ width, size }) => (this.#zoom * width) / size[0] / devicePixelRatio));
+    return Math.max(0, ...this.#shown.map(({ width, size }) => (this.#zoom * width) / size[0] / devicePixelRatio));
   }
 
   #closeZoom() { return Math.max(this.#ownZoom(), 2); }
@@ -474,7 +546,7 @@ class Viewer {
 
   #key(event) {
     const isTyping = event.target.matches?.("input:not([type=range], [type=checkbox]), textarea, select");
-    if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !this.#panes.length || !this.#stage.clientWidth) return;
+    if (isTyping || event.target.closest?.("dialog") || event.ctrlKey || event.metaKey || event.altKey || !this.#panes.length || !this.#stage.clientWidth) return;
     const { modes, brightness, keys } = this.#options;
     // On a page that shares its keys with the viewer, the plain arrows belong to the page.
     const pans = event.shiftKey || (keys === this.element && event.target === keys && this.#zoom > 1);

@@ -1,43 +1,45 @@
-"""qa.json, and the offline page that shows it."""
+"""The page that shows qa.json. As report.html it is read-only and needs no server; `review` serves the same page."""
 
-import base64
-import hashlib
-import mimetypes
-from collections import Counter, defaultdict
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
+from markupsafe import Markup
 
 from twinshot.baseline.scores import Scores
-from twinshot.core.files import replacing, sha256_if_readable, to_builtins, write_json, write_text
+from twinshot.core.files import relative_name, write_text
 from twinshot.core.naming import SPLITS
 from twinshot.core.templates import render_html
-from twinshot.core.versions import library_versions
+from twinshot.core.web import shared_file
 from twinshot.dataset.audit import Audit
-from twinshot.dataset.checks.registry import measurement_names
-from twinshot.dataset.deciding import QA_FORMAT
-from twinshot.dataset.findings import AGAINST, SEVERITIES, Finding
-from twinshot.dataset.processing.rendering import MEASUREMENTS, THUMBNAILS
-from twinshot.dataset.release.release import Release
-from twinshot.dataset.report.plots import Axis, strip_plot
-from twinshot.dataset.scenes.images import Matches
+from twinshot.dataset.release.contents import pair_file_name
+from twinshot.dataset.release.release import Description, Release
+from twinshot.dataset.report.page_data import page_data
+from twinshot.dataset.report.pictures import (
+    Pictures,
+    embedded,
+    gather_pictures,
+    picture_key,
+    place_beside,
+    stored_pictures,
+)
+from twinshot.dataset.report.record import DATA, LEFT_OUT, NO_SPLIT, Record, make_record, write_record
 from twinshot.dataset.sources.walk import REPORT_PICTURES
-from twinshot.dataset.thumbnails import SCENE, thumbnail_path
 
-DATA, PAGE = "qa.json", "report.html"
+__all__ = ["DATA", "PAGE", "is_report", "page_script", "page_style", "read_report", "render_page", "write_report"]
+
+PAGE = "report.html"
+_PACKAGE = "twinshot.dataset.report"
+_SCRIPTS = ("elements", "dataset", "rulings", "address", "filters", "grid", "pair", "facts", "plots", "summary", "main")
 _EMBEDDED_UP_TO = 120
-_SHOWN_MATCHES = 100
-_FIGURES = {
-    "psnr_db": "Unprocessed PSNR (dB)",
-    "ssim": "Unprocessed SSIM",
-    "haze_density": "Haze density",
-    "haze_coverage": "Haze coverage",
-    "haze_non_homogeneity": "Haze non-homogeneity",
-    "blur_px": "Blur (px)",
-    "shift_px": "Misalignment in the source (px)",
-    "drift_ev": "Light drift (EV)",
-}
+_IN_BROWSERS = (".png", ".jpg", ".jpeg", ".webp")
+_BASELINE = "<!-- baseline -->"
 
 
 def is_report(folder: Path) -> bool:
@@ -49,170 +51,121 @@ def is_report(folder: Path) -> bool:
 
 
 def write_report(
-    folder: Path, name: str, audit: Audit, release: Release | None = None, scores: Scores | None = None
+    folder: Path,
+    name: str,
+    audit: Audit,
+    release: Release | None = None,
+    scores: Scores | None = None,
+    *,
+    out: Path | None = None,
 ) -> None:
-    """Without a `release` it describes the source as it is. A release's report only names left-out pairs."""
-    rows = _rows(audit, release)
-    groups = {split: [row for row in rows if row["split"] == split] for split in (*SPLITS, "no split")}
-    figures = {
-        figure: {
-            split: [(row["id"], row[figure]) for row in inside if row[figure] is not None]
-            for split, inside in groups.items()
-        }
-        for figure in _FIGURES
-    }
-    plots = {figure: plot for figure, title in _FIGURES.items() if (plot := strip_plot(title, figures[figure]))}
-    data = {
-        "format": QA_FORMAT,
-        "twinshot": library_versions()["twinshot"],
-        "name": name,
-        "simulated": release.simulated if release else any(map(audit.is_simulated, audit.pairs)),
-        "findings": audit.findings,
-        "splits": {
-            split: {"pairs": len(inside)}
-            | {figure: strip.mean for figure, plot in plots.items() for strip in plot.strips if strip.name == split}
-            for split, inside in groups.items()
-            if inside
-        },
-        "matches": [
-            {
-                "ids": [first.id, second.id],
-                "inliers": found.inliers,
-                "coverage": found.coverage,
-                "mirrored": found.mirrored,
-            }
-            for first, second, found in _shown_matches(audit)
-        ],
-        "passes": {name: entry.report for name, entry in audit.passes.items()},
-        "pairs": rows,
-        "files": [
-            {"id": audit.table.name(path), "input_sha256": sha256_if_readable(path)}
-            for path in (*audit.table.unreadable, *audit.table.unpaired)
-        ],
-        "decisions": audit.curation.applied,
-        "stale_decisions": audit.curation.stale,
-    }
-    write_json(folder / DATA, data)
+    """Write qa.json and report.html. Without a `release`, they describe the source as it is.
 
-    pictures = _Pictures(folder if len(rows) > _EMBEDDED_UP_TO else None)
-    findings = defaultdict(list)
-    for finding in audit.findings:
-        for pair_id in () if finding.is_general else finding.ids:
-            findings[pair_id].append(finding)
-    details = [
-        row
-        | {
-            "findings": findings[row["id"]],
-            "pictures": {
-                kind: pictures.number(member.folder, kind) for kind in THUMBNAILS if row["split"] != "left out"
-            },
-        }
-        for row, member in zip(rows, audit.pairs.values(), strict=True)
-    ]
-    page = render_html(
-        "report.html.jinja",
-        "twinshot.dataset.report",
-        "twinshot.dataset.training",
-        data=data,
-        recipe=audit.recipe,
-        scenes=len(audit.scenes),
-        counts=Counter(finding.severity for finding in audit.findings),
-        topics=_topics(audit.findings),
-        release=release,
-        scores=scores,
-        rows=details,
-        matches=_matches(audit, pictures, {row["id"] for row in rows if row["split"] == "left out"}),
-        passes=[
-            {"name": name, "report": entry.report}
-            | {"pictures": [pictures.of_file(file) for file in entry.files if file.suffix == ".png"]}
-            for name, entry in audit.passes.items()
-        ],
-        plots=list(plots.values()),
-        axis_around=Axis.around,
-        for_script=to_builtins({"pairs": details, "pictures": pictures.addresses}),
+    `out` is where an audit's report will lie. With it, the page can zoom into the originals.
+    """
+    record = make_record(name, audit, release)
+    write_record(folder, record)
+    pictures = gather_pictures(audit, record, is_release=bool(release))
+    full = _released_files(release) if release else _original_files(audit, out) if out else {}
+    if is_large := len(record.pairs) + len(record.files) > _EMBEDDED_UP_TO:
+        place_beside(folder, pictures)
+    baseline = scores and render_html("baseline.html.jinja", "twinshot.dataset.training", scores=scores)
+    page = render_page(
+        record,
+        release.description() if release else None,
+        page_data(record, pictures, full) | {"folder": REPORT_PICTURES},
+        pictures,
+        baseline=Markup(baseline or ""),
+        embedded=None if is_large else embedded(pictures),
     )
     write_text(folder / PAGE, page)
 
 
-def _shown_matches(audit: Audit) -> Matches:
-    """Those within the source, and with the dataset that it is compared against."""
-    return [match for match in audit.matches if match[1].id in audit.pairs or match[1].id.startswith(AGAINST)]
+def render_page(
+    record: Record,
+    release: Description | None,
+    data: dict[str, Any],
+    pictures: Iterable[str],
+    *,
+    baseline: Markup,
+    embedded: dict[str, str] | None = None,
+    is_served: bool = False,
+) -> str:
+    """The page's HTML. `data` goes to its script, `pictures` has their names, and `baseline` is a finished section."""
+    kept = [row for row in record.pairs if row["split"] != LEFT_OUT]
+    rig = sorted(name for name in pictures if name.startswith("rig/"))
+    return render_html(
+        "report.html.jinja",
+        _PACKAGE,
+        is_served=is_served,
+        record=record,
+        release=release,
+        baseline=baseline and Markup(_BASELINE) + baseline + Markup(_BASELINE),
+        splits=[split for split in (*SPLITS, NO_SPLIT) if split in record.splits],
+        by_track=Counter((row["track"], row["split"]) for row in kept),
+        by_source=Counter((row.get("source", ""), row["split"]) for row in kept),
+        scenes=len({row["scene"] for row in kept}),
+        errors=sum(finding.is_error for finding in record.findings),
+        warnings=sum(each.severity == "warning" and each.ruling in (None, "confirmed") for each in record.findings),
+        rig_pictures=rig,
+        picture_key=picture_key,
+        data=_script_json(data | {"isRelease": bool(release)}),
+        embedded=_script_json(embedded),
+        style="" if is_served else shared_file("theme.css") + shared_file("viewer.css") + page_style(),
+        script="" if is_served else shared_file("viewer.js") + page_script(),
+    )
 
 
-def _rows(audit: Audit, release: Release | None) -> list[dict[str, Any]]:
-    scenes = {name: scene.name for scene in audit.scenes for name in scene.ids}
-    kept = {pair.id: pair.split for pair in release.pairs} if release else None
-    unmeasured = dict.fromkeys([*MEASUREMENTS, *measurement_names()])
-    return [
-        {
-            "id": name,
-            "scene": scenes.get(name, name),
-            "track": each.pair.track,
-            "source": each.pair.source,
-            "split": (each.pair.split or "no split") if kept is None else kept.get(name, "left out"),
-            "input": audit.table.name(each.pair.input),
-            "target": audit.table.name(each.pair.target),
-            "input_sha256": each.input_sha256,
-            "target_sha256": each.target_sha256,
-            "input_size": each.result.input_size,
-            "size": each.result.size,
-            "homography": each.result.homography,
-            "to_input": each.result.to_input,
-            "registered": each.result.registered,
-            **unmeasured,
-            **each.result.measurements,
-            "colour": each.result.colour,
-        }
-        for name, each in audit.pairs.items()
-    ]
+def page_style() -> Markup:
+    """The page's own CSS."""
+    return Markup((files(_PACKAGE) / "page_files/page.css").read_text(encoding="utf-8"))
 
 
-def _topics(findings: list[Finding]) -> list[list[Finding]]:
-    """Findings by severity and check, in the order in which to fix them."""
-    topics = defaultdict(list)
-    for finding in findings:
-        topics[SEVERITIES.index(finding.severity), finding.check != "leak", finding.check].append(finding)
-    return [topics[key] for key in sorted(topics)]
+def page_script() -> Markup:
+    """The page's scripts in one, since a page that is opened as a file can load no module."""
+    return Markup("\n".join((files(_PACKAGE) / f"page_files/{name}.js").read_text("utf-8") for name in _SCRIPTS))
 
 
-def _matches(audit: Audit, pictures: "_Pictures", hidden: set[str]) -> list[dict[str, Any]]:
-    splits = {member.pair.id: member.pair.split for member in audit.pairs.values()}
-    matches: list[dict[str, Any]] = []
-    for first, second, found in _shown_matches(audit):
-        if {first.id, second.id} & hidden:
-            continue
-        leak = second.id not in splits or len({splits[first.id], splits[second.id]} - {None}) > 1
-        matches.append({"leak": leak, "evidence": found, "views": (first, second)})
-    shown = sorted(matches, key=lambda match: not match["leak"])[:_SHOWN_MATCHES]
-    for match in shown:
-        match["sides"] = [
-            (view.id, splits.get(view.id), pictures.number(view.folder, SCENE)) for view in match["views"]
-        ]
-    return shown
+def read_report(folder: Path, record: Record) -> tuple[Pictures, Markup]:
+    """What only the report in `folder` may have: its pictures, and the baseline's section."""
+    path = folder / PAGE
+    text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+    element = "embedded" if record.format > 1 else "data"
+    found = re.search(f'<script id="{element}" type="application/json">([^<]*)', text)
+    try:
+        stored = msgspec.json.decode(found[1] if found else "null")
+        pictures = stored_pictures(folder, stored or {}, is_numbered=record.format == 1)
+    except (ValueError, LookupError, msgspec.DecodeError):
+        pictures = {}  # The pairs' own files can stand in.
+    parts = text.split(_BASELINE)
+    return pictures, Markup(parts[1] if len(parts) == 3 else "")
 
 
-class _Pictures:
-    """Each picture once: inside the page, or for a large dataset in a folder beside it."""
+def _script_json(value: Any) -> Markup:
+    return Markup(msgspec.json.encode(value).replace(b"<", rb"\u003c").decode())
 
-    def __init__(self, beside: Path | None) -> None:
-        self._beside = beside
-        self._numbers: dict[str, int] = {}
-        self.addresses: list[str] = []
 
-    def number(self, folder: Path, kind: str) -> int | None:
-        return self.of_file(path) if (path := thumbnail_path(folder, kind)).exists() else None
+def _released_files(release: Release) -> dict[str, list[str]]:
+    """A browser would show linear values far too dark."""
+    return {
+        pair.id: [quote(f"../{pair_file_name(role, pair.split, pair.id)}") for role in ("input", "target")]
+        for pair in (release.pairs if release.encoding == "srgb" else ())
+    }
 
-    def of_file(self, path: Path) -> int:
-        data = path.read_bytes()
-        digest = hashlib.sha256(data).hexdigest()[:20]
-        if digest not in self._numbers:
-            self._numbers[digest] = len(self.addresses)
-            if self._beside:
-                self.addresses.append(f"{REPORT_PICTURES}/{digest}{path.suffix}")
-                with replacing(self._beside / self.addresses[-1]) as file:
-                    file.write(data)
-            else:
-                self.addresses.append(
-                    f"data:{mimetypes.types_map[path.suffix]};base64," + base64.b64encode(data).decode()
-                )
-        return self._numbers[digest]
+
+def _original_files(audit: Audit, out: Path) -> dict[str, list[str]]:
+    """Those that a browser shows as the audit saw them, and that it can reach without naming a user's home."""
+    out, root, home = out.resolve(), audit.table.root.resolve(), Path.home()
+    if out.anchor != root.anchor or audit.recipe.source.encoding != "srgb" or audit.recipe.source.bits:
+        return {}
+    if Path(os.path.commonpath([out, root])) in home.parents:
+        return {}
+    addresses = {}
+    for name, each in audit.pairs.items():
+        pair, result, edits = each.pair, each.result, audit.curation.edits.get(name)
+        is_edited = edits and (edits.redactions or edits.crop or edits.input_turns or edits.target_turns)
+        is_plain = result.colour and result.colour.balance == "unchanged" and not (is_edited or pair.views)
+        paths = pair.input, pair.target
+        if is_plain and all(path.suffix.lower() in _IN_BROWSERS and path.is_relative_to(root) for path in paths):
+            addresses[name] = [quote(relative_name(path, out)) for path in paths]
+    return addresses

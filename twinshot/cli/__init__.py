@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from twinshot.cli import baseline, capture, challenge, curation, datasets, exports, pictures, simulation
+from twinshot.cli import baseline, capture, challenge, curation, datasets, exports, pictures, review, simulation
 from twinshot.cli.output import printable
 from twinshot.core.errors import TwinshotError
 from twinshot.core.memory import OUT_OF_MEMORY, reporting_lack_of_memory
@@ -78,6 +78,7 @@ for command in (
     *capture.COMMANDS,
     *datasets.COMMANDS,
     *curation.COMMANDS,
+    *review.COMMANDS,
     *pictures.COMMANDS,
     *baseline.COMMANDS,
     *exports.COMMANDS,
