@@ -16,7 +16,7 @@ from twinshot.core.metrics import luma, psnr, ssim
 from twinshot.core.progress import Runner
 from twinshot.core.ssim_presets import SSIM_PRESETS
 from twinshot.core.tables import parse_number, read_rows
-from twinshot.core.transfer import Encoding, srgb_to_linear
+from twinshot.core.transfer import Encoding, recode, srgb_to_linear
 from twinshot.core.workers import strips
 
 
@@ -41,6 +41,8 @@ METRICS = {
     "pi": Metric("PI", 3, -1, sees_target=False),
 }
 _RELEASE_MASKS = ("chart", "motion", "redaction")
+_PERCEPTUAL = {"lpips", "niqe", "pi"}
+"""Their models have learnt from sRGB pictures, so linear ones are converted for them."""
 _PI_SHAVE = 4
 _MA_NAMES = ("image", "file", "id", "name")
 
@@ -99,7 +101,8 @@ class MetricSet:
             self.definitions["pi"] = (
                 f"(10 − Ma + NIQE) / 2, with the given Ma scores, and NIQE on Y with {self._niqe.name}"
             )
-        self.definitions = {name: self.definitions[name] for name in self.metrics}
+        converted = dict.fromkeys(_PERCEPTUAL if encoding == "linear" else (), ", after conversion to sRGB")
+        self.definitions = {name: self.definitions[name] + converted.get(name, "") for name in self.metrics}
 
     def measure(
         self, result: np.ndarray, clean: np.ndarray, pair: ScoredPair, ma: float | None
@@ -120,6 +123,8 @@ class MetricSet:
             values["psnr_y"] = psnr(luma(result), luma(clean), keep)
         if "ciede2000" in values:
             values["ciede2000"] = self._colour_difference(result, clean, keep)
+        if self.encoding == "linear" and values.keys() & _PERCEPTUAL:
+            result, clean = (recode(pixels, "linear", 16, "srgb") for pixels in (result, clean))
         if "lpips" in values and min(clean.shape[:2]) < MIN_SIDE:
             undefined["lpips"] = f"LPIPS needs {MIN_SIDE} px a side"
         elif "lpips" in values:

@@ -13,6 +13,7 @@ from twinshot.core.files import sha256
 from twinshot.core.images import read_image
 from twinshot.core.memory import raise_if_out_of_memory
 from twinshot.core.progress import Runner
+from twinshot.core.transfer import recode
 from twinshot.dataset.release.release import read_release
 
 _BLOCK, _FEATURES = 96, 36
@@ -142,7 +143,9 @@ def _fit(folder: Path, runner: Runner) -> NiqeModel:
     paths = paths[:: len(paths) // (_MAX_FITTED + 1) + 1]
 
     def sharp_blocks(path: Path) -> np.ndarray:
-        features, sharpness = block_features(grey_levels(read_image(path)))
+        pixels = read_image(path)
+        pixels = recode(pixels, "linear", 16, "srgb") if release.encoding == "linear" else pixels
+        features, sharpness = block_features(grey_levels(pixels))
         return features[(sharpness > _SHARP_SHARE * sharpness.max(initial=0)) & np.isfinite(features).all(axis=1)]
 
     blocks = np.concatenate([np.empty((0, _FEATURES)), *runner.map("Fitting NIQE", sharp_blocks, paths)])

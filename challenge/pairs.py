@@ -71,6 +71,8 @@ class TargetSet:
     encoding: Encoding = "srgb"
     simulated: bool = False
     release: Release | None = None
+    source_bits: int | None = None
+    """How many bits its 16-bit files use, if that is known."""
     is_published: bool = False
     """Whether it lies in a release or an export."""
     is_folder: bool = False
@@ -87,11 +89,6 @@ class TargetSet:
         """On the targets that have been read so far. A converted target scores otherwise than its stored values."""
         counts = Counter(filter(None, self._conversions.values()))
         return [f"Targets were converted on reading ({count}): {text}." for text, count in sorted(counts.items())]
-
-    @property
-    def source_bits(self) -> int | None:
-        """The depth that the user gave for the targets' files. A release knows its own."""
-        return None if self.is_published else self.scope.source_bits
 
     def read_target(self, pair: ScoredPair) -> np.ndarray:
         """Its pixels. For super-resolution they are cropped at the right and the bottom to a multiple of the scale."""

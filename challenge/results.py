@@ -62,13 +62,11 @@ def results_of(submission: Submission, known: TargetSet, pairs: Sequence[ScoredP
         told = _as_told(found, labels, _withheld_names(found, known) if public else {})
         shown = {name: told.files[labels[name]][0] for name in files}
         problems += told.problems if submission.pictures else ["It holds no picture, and no .mat file."]
-    encoding = known.scope.encoding or known.encoding
+    encoding, bits = known.scope.encoding or known.encoding, known.scope.source_bits or known.source_bits
 
     def read(pair: ScoredPair) -> np.ndarray:
         scale = 1 if known.is_published else scale_of(pair)
-        return submission.read(
-            files[pair.id], known.size_of(pair), scale=scale, bits=known.scope.source_bits, encoding=encoding
-        )
+        return submission.read(files[pair.id], known.size_of(pair), scale=scale, bits=bits, encoding=encoding)
 
     results = Results(str(submission.path), shown, read, labels, encoding, problems=problems)
     return results if problems else _as_exported(results, known, pairs)

@@ -15,7 +15,6 @@ from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import natural_key, relative_name, sha256_if_readable
 from twinshot.core.naming import SPLITS, Split, strip_role
 from twinshot.core.outputs import CHECKSUMS, DESCRIPTION
-from twinshot.core.pair_csv import read_table
 from twinshot.core.pairs import PairTable
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import load_recipe
@@ -27,6 +26,7 @@ from twinshot.dataset.release.contents import EXPORT_INDEX, read_checksums
 from twinshot.dataset.release.export_index import read_export_index
 from twinshot.dataset.release.numbering import check_track, looks_like
 from twinshot.dataset.release.release import Release, read_release
+from twinshot.dataset.sources.discovery import read_source
 from twinshot.dataset.sources.folder import RolesNotToldError, pairs_by_name
 
 
@@ -67,6 +67,7 @@ def read_targets(path: Path, scope: Scope) -> TargetSet:
         declared or scope.encoding or "srgb",
         stated.simulated if stated else is_simulated,
         release,
+        source_bits=_source_bits(scope, table, first, is_published=published is not None),
         is_published=published is not None,
         is_folder=table is not None and table.kind == "folders",
         doubt=doubt,
@@ -79,7 +80,7 @@ def check_files(known: TargetSet, pairs: Sequence[ScoredPair], runner: Runner, *
 
     Files of a release or an export must have their checksums. Others must leave no doubt about their depth.
     """
-    if not known.is_published and not known.scope.source_bits:
+    if known.source_bits is None:
         require_known_depth([pair.target for pair in known.pairs], "--source-bits")
     used = (file for pair in pairs for file in (pair.target, *pair.masks.values(), *([pair.input] * inputs)) if file)
     files = list(used)
@@ -104,6 +105,13 @@ def check_files(known: TargetSet, pairs: Sequence[ScoredPair], runner: Runner, *
             f"{folder} has changed since it was made: the checksum of {names} is not the one in {CHECKSUMS}. "
             "Restore what has changed from a copy; `twinshot verify` lists it all."
         )
+
+
+def _source_bits(scope: Scope, table: PairTable | None, first: Path, *, is_published: bool) -> int | None:
+    """How many bits the 16-bit targets use, if that is known. What twinshot has written uses all."""
+    if is_published or declared_encoding(first):
+        return 16
+    return scope.source_bits or (table.recipe.source.bits if table and table.recipe else None)
 
 
 def _file_of(picture: Path) -> Path:
@@ -164,8 +172,12 @@ def _outside_release(path: Path, scope: Scope) -> tuple[PairTable | None, list[S
         return None, [ScoredPair(frame.name, frame, frame.name, (frame.name,)) for frame in open_stack(path).frames]
     if is_result(path.name) and not path.is_dir():
         return None, _targets_alone(path.parent, [path.name])
-    table = read_table(file := path / TABLE if path.is_dir() else path)
-    rows = read_rows(file, {"input", "target"}.issubset, "the columns `input` and `target`")
+    table = read_source(file := path / TABLE if path.is_dir() else path, load_recipe(), Runner())
+    rows = (
+        []
+        if table.kind == "merged"
+        else read_rows(file, {"input", "target"}.issubset, "the columns `input` and `target`")
+    )
     cells = {row.get("id"): row for _, row in rows}
     return table, [_as_exported(pair, cells.get(pair.id, {}), file.parent) for pair in _in_table(table)]
 

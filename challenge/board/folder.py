@@ -89,4 +89,7 @@ def _set_aside_unrecorded(out: Path) -> list[str]:
     # The data goes last, since it marks the others as a leaderboard's.
     for name in sorted(_names_in(out), key=lambda name: name == DATA):
         (out / name).replace(out / _SET_ASIDE / name)
-    return [f"The earlier pages may have been edited, so they were moved to {out / _SET_ASIDE}."]
+    return [
+        f"The earlier pages may have been edited, so they were moved to {out / _SET_ASIDE}. "
+        "They may name withheld pairs, so do not publish that folder."
+    ]

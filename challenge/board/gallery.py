@@ -38,12 +38,12 @@ def write_gallery(
     offered = [pair for pair in scored.pairs if pair.is_offered or known.scope.all_inputs or options.with_targets]
     offered.sort(key=lambda pair: natural_key(pair.public_name))
     each = len(board.rows) * max(image.megapixels for image in scored.images[board.rows[0].name])
-    if not (
-        shown := spread(
-            offered, max(int(DEFAULT_MEGAPIXELS / each), 1) if options.pictures is None else options.pictures
-        )
-    ):
-        return []
+    shown = spread(offered, int(DEFAULT_MEGAPIXELS / each) if options.pictures is None else options.pictures)
+    remarks = []
+    if options.pictures is None and len(shown) < len(offered):
+        remarks.append(f"To save space, {len(shown)} pictures are shown. --pictures {len(offered)} shows all.")
+    if not shown:
+        return remarks
     places = {pair.id: place for place, pair in enumerate(shown)}
 
     def write(number: int, name: str, results: Results, pairs: Sequence[ScoredPair]) -> list[str]:
@@ -71,10 +71,7 @@ def write_gallery(
     shared = {name: shared_file(name) for name in MEDIA_TYPES}
     values = {"board": board, "data": data, "with_targets": options.with_targets, "shared": shared}
     write_text(page, render_html("gallery.html.jinja", "twinshot.challenge.board", **values))
-    remarks = [f"{Path(GALLERY).parent}/ holds the hidden targets. Do not publish it."] if options.with_targets else []
-    if options.pictures is None and len(shown) < len(offered):
-        remarks.append(f"To save space, {len(shown)} pictures are shown. --pictures {len(offered)} shows all.")
-    return remarks
+    return remarks + [f"{Path(GALLERY).parent}/ holds the hidden targets. Do not publish it."] * options.with_targets
 
 
 def _gives_target_away(image: ImageScore) -> bool:

@@ -265,9 +265,8 @@ def _add_opinions(rows: Sequence[Row], scored: Scored, opinions: Opinions, study
         if opinion := found[row.name]:
             row.values[STUDY], row.by_viewer = opinion.score, opinion.by_viewer
             row.by_scene[STUDY] = _by_scene((scenes[name], value) for name, value in opinion.by_picture.items())
-            by_picture, digests = (
-                {names[name]: value for name, value in part.items()} for part in (opinion.by_picture, opinion.digests)
-            )
+            by_picture = {names[name]: value for name, value in opinion.by_picture.items()}
+            digests = {names[name]: digest for name, digest in opinion.digests.items()}
             scores.append(replace(opinion, name=row.name, by_picture=by_picture, digests=digests))
     remarks = list(opinions.remarks)
     if unseen := [name for name, opinion in found.items() if not opinion]:

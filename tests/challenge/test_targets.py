@@ -1,5 +1,6 @@
 """Targets in any layout, depth and encoding, and results named in any usual way."""
 
+import json
 import shlex
 import shutil
 
@@ -11,8 +12,10 @@ from skimage.metrics import peak_signal_noise_ratio
 
 import twinshot
 from twinshot import Measures, TwinshotError
+from twinshot.challenge.codabench import scorer
 from twinshot.challenge.study.store import Store, picture_path
 from twinshot.core.images import read_image
+from twinshot.core.pair_csv import read_table
 from twinshot.core.png import write_png
 from twinshot.core.transfer import recode
 
@@ -194,3 +197,40 @@ def test_super_resolution_on_set5(tmp_path):
     ]
     with twinshot.study(tmp_path / "sent", folder, out := tmp_path / "study", track="x3", pictures=1):
         assert [read_image(picture_path(out, it.id)).shape for it in Store(out).stimuli] == [(510, 510, 3)] * 4
+
+
+def test_a_simulation_is_linear_for_every_metric(tmp_path, cli):
+    write_png(tmp_path / "clean/1.png", encoded(scene(1, (320, 224))))
+    cli("simulate", tmp_path / "clean", "--out", made := tmp_path / "made", "--through", "toled")
+    (pair,) = read_table(made / "pairs.csv").pairs
+    write_png(tmp_path / "linear" / pair.input.name, result := read_image(pair.input))
+    write_png(tmp_path / "srgb/1.png", recode(result, "linear", 16, "srgb"))
+    write_png(tmp_path / "targets/1.png", recode(read_image(pair.target), "linear", 16, "srgb"))
+    np.savez(model := tmp_path / "model.npz", mu_pris_param=np.ones(36), cov_pris_param=np.eye(36))
+    measures = Measures(metrics=["ciede2000"], niqe_model=model)
+    expected = twinshot.score(tmp_path / "srgb", tmp_path / "targets", measures=measures).mean
+    for targets in (made, made / "pairs.csv", pair.target):
+        results = tmp_path / "linear" / pair.input.name
+        scores = twinshot.score(results, targets, measures=measures)
+        assert (scores.encoding, scores.bits, scores.simulated or targets == pair.target) == ("linear", 16, True)
+        assert [scores.mean[name] for name in ("ciede2000", "niqe")] == pytest.approx(
+            [expected["ciede2000"], expected["niqe"]], abs=0.01
+        )
+
+
+def test_a_redacted_region_is_in_no_score(haze, answers, pack, tmp_path, cli):
+    release = shutil.copytree(haze, tmp_path / "release")
+    cli("decide", release, "redact", "secret-t2", "--box", "40,30,100,80", "--why", "a face")
+    twinshot.build(haze.parent / "pairs.csv", release, baseline=False)
+    twinshot.export(release, tmp_path / "final", format="nh-haze", phase="final")
+    twinshot.export(release, bundle := tmp_path / "bundle", format="codabench", phase="test")
+    sent = pack(tmp_path / "sent/a.zip", answers(0.3))
+    keep = read_image(release / "masks/redaction/secret-t2.png")[..., 0] == 0
+    psnr = peak_signal_noise_ratio(read_image(haze / "test/target/secret-t2.png")[keep], answers(0.3)["2002.png"][keep])
+    for targets in (release, tmp_path / "final"):
+        scores = twinshot.score(sent, targets, measures=Measures(masks=["none"]))
+        assert (scores.images[1].values["psnr"], scores.masks) == (pytest.approx(psnr), ["redaction"])
+    shutil.copytree(bundle / "reference_test", tmp_path / "in/ref")
+    shutil.unpack_archive(sent, tmp_path / "in/res")
+    scorer.main(tmp_path / "in", tmp_path / "out")
+    assert json.loads((tmp_path / "out/scores.json").read_text())["psnr"] == pytest.approx(scores.mean["psnr"])
