@@ -56,7 +56,7 @@ def _scope_options(command: Command) -> Command:
     return command
 
 
-def _measure_options(command: Command) -> Command:
+def measure_options(command: Command) -> Command:
     """Turn the options on how to score into one `measures` argument."""
 
     @click.option(
@@ -97,7 +97,7 @@ def _measure_options(command: Command) -> Command:
 @click.command()
 @click.argument("results", type=PATH)
 @click.argument("targets", type=PATH)
-@_measure_options
+@measure_options
 @click.option("--ma", type=PATH, metavar="TABLE", help="Ma scores (columns image and ma), for the perceptual index.")
 @_scope_options
 @workers_option
@@ -166,7 +166,7 @@ def score(results: Path, targets: Path, as_json: bool, **options: Any) -> None:
 )
 @click.option("--with-targets", is_flag=True, help="Show the hidden targets among the pictures. Do not publish these.")
 @_baseline_option
-@_measure_options
+@measure_options
 @_scope_options
 @workers_option
 @json_option
