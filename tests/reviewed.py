@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+from playwright.sync_api import expect
+
 from twinshot.calibration.geometry import translation
 from twinshot.core.png import write_png
 
@@ -10,6 +12,8 @@ from support import encoded, hazy, scene, warped, write_pair, write_pairs
 HOSTILE = "</script><img src=x onerror=document.title='run'>"
 LONG_ID = "09-" + "long" * 30
 LONE = "10_hazy.png"
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def write_faulty_source(folder):
@@ -52,7 +56,11 @@ def watched(browser, **options):
 
 def until(page, condition):
     """Wait for an expression. Playwright's own way needs `eval`, which the served page forbids."""
-    page.evaluate(f"async () => {{ while (!({condition})) await new Promise((done) => setTimeout(done, 5)); }}")
+    is_met = page.evaluate(f"""async () => {{
+        for (const end = Date.now() + {PATIENCE_MS}; Date.now() < end; await new Promise((go) => setTimeout(go, 5)))
+            if ({condition}) return true;
+    }}""")
+    assert is_met, condition
 
 
 def shown(page, name):

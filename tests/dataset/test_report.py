@@ -245,7 +245,7 @@ def test_a_large_set_keeps_its_pictures_beside_the_page_and_plots_every_pair(sou
     assert len(ids(page)) < 300
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert len(ids(page)) == 1000
-    page.fill("[name=name]", "999")
+    page.keyboard.type("/999\n")
     assert ids(page) == ["999"]
     page.locator("#table").get_by_role("link", name="999").click()
     shown(page, "999")

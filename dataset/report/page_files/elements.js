@@ -38,6 +38,11 @@ function addTo(map, key, value) {
   if (!map.get(key)?.push(value)) map.set(key, [value]);
 }
 
+/** Enter and Escape give the keys back to the page. */
+function leaveField({ key, target }) {
+  if (["Enter", "Escape"].includes(key) && target.matches("input")) target.blur();
+}
+
 /** A modal dialog, which removes itself when it closes. */
 function showDialog(title, ...children) {
   const close = make("button.round", { type: "button", ariaLabel: "Close", onclick: () => dialog.close() }, "×");

@@ -66,7 +66,7 @@ const filterBar = {
       list("figure", "Any figure", data.figures.map(({ key, title }) => [title, key])),
       limit("min", "from"), limit("max", "to"), this.clear);
     this.form.onsubmit = (event) => event.preventDefault();
-    this.form.onkeydown = ({ key, target }) => ["Enter", "Escape"].includes(key) && target.matches("input") && target.blur();
+    this.form.addEventListener("keydown", leaveField);
     this.form.oninput = ({ target }) => {
       const isList = target.matches("select"), limits = target.name === "figure" && without(["min", "max"]);
       go({ [target.name]: target.value, ...without(CHOICE), ...limits }, { replace: !isList && Boolean(here[target.name]) });

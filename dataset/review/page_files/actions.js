@@ -145,7 +145,7 @@ Object.assign(editor, {
   isBusy: false,
 
   async start() {
-    this.reason.onkeydown = ({ key }) => ["Enter", "Escape"].includes(key) && this.reason.blur();
+    this.reason.addEventListener("keydown", leaveField);
     fill(byId("actions"), make("label.reason", {}, this.reason, make("kbd", {}, "W")), this.buttons);
     // The second click of a double click would decide about the next pair, or undo one decision more.
     addEventListener("click", (event) => {
