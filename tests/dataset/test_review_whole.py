@@ -97,7 +97,7 @@ def test_every_kind_of_decision_reaches_the_next_version_and_its_exports(tmp_pat
 
         decide(page, dropped, "wIt is not needed.\n", "d")
         decide(page, moved, "m", "2")
-        decide(page, joined, "j", f"{held_out}\n")
+        decide(page, joined, "j", f"{held_out}\n", "\n")
         decide(page, "o-03", "t", "2")
         for name, key in (("o-04", "o"), ("nh-05", "r")):
             decide(page, name, key)

@@ -1,11 +1,10 @@
 // Questions and messages of the review page. Each question resolves to null if it is cancelled.
 
-/** Resolves to what `content(answer)` passes to `answer`, once the dialog has closed. */
+/** Resolves to what `content(answer)` passes to `answer`. */
 function ask(title, content) {
   return new Promise((resolve) => {
-    let value = null;
-    const dialog = showDialog(title, content((given) => { value = given; dialog.close(); }));
-    dialog.addEventListener("close", () => resolve(value));
+    const dialog = showDialog(title, content((value) => { dialog.close(); resolve(value); }));
+    dialog.addEventListener("close", () => resolve(null));
     dialog.querySelector("[autofocus]")?.focus();
   });
 }
