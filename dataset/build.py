@@ -31,7 +31,7 @@ from twinshot.dataset.release.release import Release, read_release
 from twinshot.dataset.report.page import PAGE, write_report
 from twinshot.dataset.request import Request, record_result, source_listing
 from twinshot.dataset.result import BuildResult
-from twinshot.dataset.runs import curate, read_pairs, record_run
+from twinshot.dataset.runs import curate, read_pairs, record_run, unfinished_sessions
 from twinshot.dataset.scenes.similar import encoder_weights
 from twinshot.dataset.selection import select
 from twinshot.dataset.sources.guard import ChangeGuard, on_disk
@@ -57,10 +57,11 @@ def build_release(request: Request, runner: Runner) -> BuildResult:
             guard.add(table.files)
             guard.require_unchanged(table.files)
             _refuse_losses(table, request.out, existing)
+            unfinished = unfinished_sessions(table, is_accepted=request.unfinished)
             calibrator = prepare_calibrator(table, recipe, runner)
             stack.enter_context(workspace.claimed())
             miniatures.keep()
-            remarks = [*table.remarks, *_save_table(workspace, table, request.source)]
+            remarks = [*table.remarks, *unfinished, *_save_table(workspace, table, request.source)]
 
             existing, origin = _release_in(request.out), read_release(table.root) if table.kind == "release" else None
             earlier = EarlierVersions(list(filter(None, (existing, previous, origin))), scratch / "earlier", runner)

@@ -17,7 +17,7 @@ from twinshot.dataset.release.contents import files_in, format_checksums, pair_f
 from twinshot.dataset.report.page import DATA, PAGE, is_report, write_report
 from twinshot.dataset.request import Request
 from twinshot.dataset.result import QaResult
-from twinshot.dataset.runs import curate, read_pairs, record_run
+from twinshot.dataset.runs import curate, read_pairs, record_run, unfinished_sessions
 from twinshot.dataset.scenes.images import SceneImage, describe_targets
 from twinshot.dataset.scenes.similar import encoder_weights
 from twinshot.dataset.sources.discovery import open_source, require_pairs
@@ -46,7 +46,7 @@ def run_qa(request: Request, runner: Runner) -> QaResult:
             _publish(workspace, recipe.name or request.source.resolve().name, audit)
             cache.keep_only(audit.pairs.values())
             record_run("qa", request, audit)
-    remarks = [*table.remarks, *curation.remarks]
+    remarks = [*table.remarks, *unfinished_sessions(table, is_accepted=True), *curation.remarks]
     return QaResult(len(audit.pairs), len(audit.scenes), audit.findings, request.out / PAGE, remarks)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from twinshot.calibration.monitor.progress import unfinished_passes
 from twinshot.core.captures import MARKER
 from twinshot.core.depth import require_known_depth
 from twinshot.core.errors import TwinshotError
@@ -51,6 +52,18 @@ def _is_twinshots(source: Path) -> bool:
     """Whether it is a release, an export or a capture, whose pictures use their whole range."""
     folder = source.parent if source.is_file() else source
     return any((folder / name).is_file() for name in (DESCRIPTION, EXPORT_INDEX, MARKER))
+
+
+def unfinished_sessions(table: PairTable, *, is_accepted: bool) -> list[str]:
+    """A remark for each unfinished pass of a monitor session. Unless they are accepted, `TwinshotError` is raised."""
+    sessions = {view.parents[2] for pair in table.pairs for view in pair.views if len(view.parents) > 2}
+    remarks = [f"{folder.name}: {each}" for folder in sorted(sessions) for each in unfinished_passes(folder)]
+    if remarks and not is_accepted:
+        raise TwinshotError(
+            f"A monitor session is not finished. {' '.join(remarks)} To finish it, run its `twinshot capture monitor` "
+            "command again. To release what it has, add --unfinished."
+        )
+    return remarks
 
 
 def curate(request: Request, table: PairTable, runner: Runner) -> Curation:

@@ -103,6 +103,7 @@ def write_card(release: Release, audit: Audit, scores: Scores | None) -> None:
         counts=Counter(pair.source for pair in release.pairs),
         decisions=release.decisions,
         warned=warned,
+        overruled=[f"Pass {name}: {text}" for name, entry in audit.passes.items() for text in entry.report.overruled],
     )
     write_text(release.folder / CARD, card)
 

@@ -13,7 +13,7 @@ import twinshot
 from twinshot.acquisition.field.logbook import Logbook
 from twinshot.acquisition.field.plan import FieldPlan, load_plan
 from twinshot.acquisition.field.protocols.haze import HazeProtocol
-from twinshot.acquisition.monitor.ledger import Ledger
+from twinshot.acquisition.monitor.state import MonitorState
 from twinshot.acquisition.session import open_session
 from twinshot.acquisition.simulated.faults import Faults
 from twinshot.calibration.chart.layouts import published
@@ -49,7 +49,7 @@ EVENTS = [
 def read_journal(path):
     (path.parent / "capture.json").write_text('{"kind": "field", "recipe": "haze", "simulated": true, "format": 1}')
     with open_session(path.parent, Capture("field", "haze", True), None, print) as session:
-        return Logbook(session, HazeProtocol(FieldPlan())).pairs() + Ledger(session).pairs()
+        return Logbook(session, HazeProtocol(FieldPlan())).pairs() + MonitorState(session).pairs()
 
 
 PARSERS = {

@@ -34,7 +34,7 @@ def test_the_demo_gives_two_passed_releases(demo):
 def test_the_demo_spares_a_users_own_content(tmp_path, cli):
     (tmp_path / "content").mkdir()
     (tmp_path / "content/01.png").write_text("mine")
-    assert "Give a new folder" in cli("demo", tmp_path, status=1).stderr
+    assert "give a new or empty folder" in cli("demo", tmp_path, status=1).stderr
     assert snapshot(tmp_path) == {"content/01.png": b"mine"}
 
 
