@@ -10,14 +10,15 @@ Clue = Literal["contrast", "brightness", "sharpness", "smoothness", "darkness", 
 It has more "smoothness" if the input is noisy, more "darkness" if the degradation only adds light, and more "red" if
 the degradation absorbs red light.
 """
-Effect = Literal["veil", "light", "colour", "blur", "noise", "overlay", "occlusion", "glare", "shadow", "size"]
+Effect = Literal["veil", "light", "colour", "blur", "noise", "overlay", "streaks", "drops", "glare", "shadow", "size"]
 """Something that differs on purpose between the frames.
 
 - veil: smooth light lies over the scene, and lowers its contrast.
 - light, colour: the brightness or the colour of the whole picture.
 - blur, noise: fine detail is lost, or grain is added.
 - overlay: the input has structure of its own, through which the scene still shows.
-- occlusion: the degradation hides small parts of the scene.
+- streaks: thin bright lines lie over the scene.
+- drops: many small parts of the scene are blurred or hidden.
 - glare: bright lights spread over their surroundings.
 - shadow: parts of the scene get less light, with sharp edges.
 - size: the input is smaller than the target by a whole factor.
