@@ -17,7 +17,7 @@ _FLAT = 0.01
 
 
 class Edges(NamedTuple):
-    """Each is a float32 picture. A power is a squared gradient of the finest detail, in levels of 255 for each pixel."""
+    """Each is a float32 picture. A power is a squared gradient of the finest detail, in 8-bit levels per pixel."""
 
     target_power: np.ndarray
     input_power: np.ndarray

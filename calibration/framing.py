@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from twinshot.calibration.frame import Development, Frame
-from twinshot.calibration.geometry import Size, corners, project, scaling, translation
+from twinshot.calibration.geometry import Size, corners, project, rescaled, scaling, translation
 from twinshot.calibration.resample import resample
 from twinshot.core.transfer import Encoding, encode, pixel_type
 from twinshot.core.workers import parallel_each, strips
@@ -32,6 +32,12 @@ class Framing:
         """Whether the target is moved onto the input."""
         return not np.array_equal(self.to_input, self.to_target)
 
+    def reduced(self, scale: int) -> "Framing":
+        """The same area, for frames that are `scale` times smaller."""
+        size = self.size[0] // scale, self.size[1] // scale
+        to_input, to_target = (rescaled(each, 1 / scale).round(9) for each in (self.to_input, self.to_target))
+        return Framing(size, to_input, to_target, self.reduction)
+
 
 def choose_framing(
     frame_size: Size,
@@ -41,11 +47,13 @@ def choose_framing(
     *,
     within: tuple[int, int, int, int] | None = None,
     enlarge: bool = False,
+    multiple: int = 1,
 ) -> Framing:
     """The area that both frames show, beside the (n, 2) outlines in `avoid`, cropped and reduced to `size`.
 
     Without `target_to_input` the frames are taken as aligned. `within` is a box of left, top, width and height. All
-    are in the input's pixels. An area smaller than `size` takes only its shape, unless `enlarge` is set.
+    are in the input's pixels. An area smaller than `size` takes only its shape, unless `enlarge` is set. The size
+    and the first corner are multiples of `multiple`.
     """
     left, top, (right, bottom) = 0, 0, frame_size
     if target_to_input is not None:
@@ -58,10 +66,15 @@ def choose_framing(
         top, bottom = max(top, within[1]), min(bottom, within[1] + within[3])
     for outline in avoid:
         left, top, right, bottom = _largest_beside((left, top, right, bottom), outline)
-    width, height = right - left, bottom - top
+    left, top = left + -left % multiple, top + -top % multiple
+    width, height = (right - left) // multiple * multiple, (bottom - top) // multiple * multiple
     size = (size if enlarge else fitted(size, (width, height))) if size else (width, height)
+    size = size[0] // multiple * multiple, size[1] // multiple * multiple
     reduction = min(width / size[0], height / size[1]) if min(size) > 0 else 1
-    margin = (width - reduction * size[0]) // 2, (height - reduction * size[1]) // 2
+    margin = [
+        (whole - reduction * side) // (2 * multiple) * multiple
+        for whole, side in zip((width, height), size, strict=True)
+    ]
     to_input = translation(left + max(margin[0], 0), top + max(margin[1], 0)) @ scaling(reduction)
     to_target = to_input if target_to_input is None else np.linalg.inv(target_to_input) @ to_input
     return Framing(size, to_input, to_target, reduction)

@@ -5,6 +5,7 @@ the veil, gain × airlight × (1 − transmission). A change of light moves the 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ _MIN_CORRELATION = 0.9
 _MIN_TILES = 30
 _HAZE_FREE = 0.2  # The most log contrast that a tile may have lost.
 _MIN_HAZE_FREE_TILES = 6
+_UNEVEN = 0.15  # The least spread of the log slope.
 
 
 def to_linear(pixels: np.ndarray) -> np.ndarray:
@@ -32,6 +34,7 @@ def detail(linear: np.ndarray) -> np.ndarray:
 
 
 def tile_means(image: np.ndarray) -> np.ndarray:
+    """The mean of each whole tile of a float32 picture."""
     rows, columns = len(image) // TILE, image.shape[1] // TILE
     return cv2.resize(image[: rows * TILE, : columns * TILE], (columns, rows), interpolation=cv2.INTER_AREA)
 
@@ -56,26 +59,34 @@ class TileFit:
         valid = tile_means(cv2.erode(sound.astype(np.float32), np.ones((5, 5), np.uint8))) > 0.999
         return TileFit(*map(tile_means, (target, degraded, a * a, b * b, a * b)), valid)  # type: ignore[call-arg]
 
-    @property
+    @cached_property
     def slope(self) -> np.ndarray:
+        """Gain × transmission."""
         return self.covariance / (self.target_power + 1e-12)
 
     @property
     def veil(self) -> np.ndarray:
+        """The light that the input has where the target is black."""
         return self.input_mean - self.slope * self.target_mean
 
-    @property
+    @cached_property
+    def light_ratio(self) -> np.ndarray:
+        """(3,): the input's mean light over the target's, in the valid tiles."""
+        return (self.input_mean[self.valid].mean(axis=0) + 1e-6) / (self.target_mean[self.valid].mean(axis=0) + 1e-6)
+
+    @cached_property
     def correlation(self) -> np.ndarray:
+        """(rows, columns): of the two frames' texture, from −1 to 1."""
         return self.covariance.sum(axis=2) / np.sqrt(
             self.target_power.sum(axis=2) * self.input_power.sum(axis=2) + 1e-24
         )
 
-    @property
+    @cached_property
     def log_brightness(self) -> np.ndarray:
         """(rows, columns): the input's over the target's."""
         return np.log((self.input_mean.sum(axis=2) + 1e-4) / (self.target_mean.sum(axis=2) + 1e-4))
 
-    @property
+    @cached_property
     def log_contrast(self) -> np.ndarray:
         """(rows, columns): the input's over the target's. Haze lowers it, and a change of exposure does not."""
 
@@ -84,9 +95,9 @@ class TileFit:
 
         return np.log(contrast(self.input_power, self.input_mean) / contrast(self.target_power, self.target_mean))
 
-    def clearer_share(self) -> float:
-        """Of the frame, where the input plainly shows the same things with more contrast than the target."""
-        return float((self.valid & (self.correlation > 0.8) & (self.log_contrast > 0.25)).mean())
+    def clearer(self) -> np.ndarray:
+        """(rows, columns): where the input plainly shows the same things with more contrast than the target."""
+        return self.valid & (self.correlation > 0.8) & (self.log_contrast > 0.25)
 
     def smooth_slope(self) -> np.ndarray:
         """(rows, columns), over all channels, with tiles that have no texture filled in from around them."""
@@ -116,6 +127,9 @@ def gain_under_haze(fit: TileFit) -> Gain | None:
     if not usable.any() or np.percentile(fit.log_contrast[fit.valid], 10) > -0.2:
         return None
     if np.ptp(np.percentile(fit.log_brightness[fit.valid], [10, 90])) < 0.2:
+        return None
+    # Under an even haze the slope is the same everywhere, and any part of it may be gain.
+    if np.ptp(np.log(np.percentile(fit.slope[usable].mean(axis=1), [5, 95]))) < _UNEVEN:
         return None
     # Something brighter than the haze is dimmed by it and yet keeps its contrast.
     brightness = fit.input_mean.sum(axis=2)

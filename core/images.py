@@ -29,6 +29,8 @@ RAW_SUFFIXES = _suffixes(
 )
 MAX_PIXELS = 250_000_000
 MIN_SIDE = 32
+"""Of a target. An input for super-resolution may be smaller."""
+_MIN_READ_SIDE = 16
 
 # Name, suffixes and first bytes.
 _UNSUPPORTED: list[tuple[str, frozenset[str], bytes | tuple[bytes, ...]]] = [
@@ -92,7 +94,7 @@ def check_size(path: Path, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         limit = f"{MAX_PIXELS // 10**6} megapixels"
         raise UnreadableError(path, f"it is {width}×{height}, over the limit of {limit}", "Reduce or crop it.")
-    if min(width, height) < MIN_SIDE:
+    if min(width, height) < _MIN_READ_SIDE:
         raise UnreadableError(path, f"it is only {width}×{height}", f"Use pictures of at least {MIN_SIDE} px a side.")
 
 

@@ -189,7 +189,7 @@ def load_recipe(recipe: "str | Path | Recipe | None" = None, changes: Mapping[st
         recipe: A preset's name, a TOML file or a `Recipe`. By default, the haze preset.
         changes: Keys to set in it, with a dot after the section.
 
-    >>> load_recipe("nh-haze", {"image.bits": 16}).image.size
+    >>> twinshot.load_recipe("nh-haze", {"image.bits": 16}).image.size
     (1600, 1200)
     """
     return RecipeChoice(recipe, changes or {}).over(None)

@@ -14,6 +14,7 @@ from twinshot.core.recipe import Recipe
 from twinshot.dataset.audit_checks import check_copies, check_dataset
 from twinshot.dataset.decisions.applying import Curation
 from twinshot.dataset.findings import Finding, Findings, stray_findings, worst_first
+from twinshot.dataset.partners import pair_findings
 from twinshot.dataset.processing.cache import PairCache
 from twinshot.dataset.processing.monitor import RigPass, check_passes, passes_of, require_rig_recipe
 from twinshot.dataset.processing.pair import ProcessedPair
@@ -120,8 +121,8 @@ def audit_source(
     passes = passes_of(table.pairs)
 
     def findings() -> Iterator[Finding]:
-        yield from (*stray_findings(table), *check_passes(passes), *check_dataset(live))
-        yield from (replace(finding, ids=(name,)) for name, each in pairs.items() for finding in each.result.findings)
+        yield from (*stray_findings(table), *check_passes(passes), *check_dataset(live, recipe))
+        yield from pair_findings(pairs, table, recipe)
         yield from check_scenes(scenes, digests, matches)
         for scene in scenes:
             yield from check_copies([pairs[name] for name in scene.ids], recipe.checks.copy_levels)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -41,6 +42,8 @@ class Finding:
     """The frame of the pair that is at fault, if it is only one."""
     cause: str = ""
     """A fixed word for programs, where a check finds several kinds of fault."""
+    decision: str = ""
+    """The arguments of `twinshot decide OUT` that follow the message's advice, with {id} for the pair's id."""
     boxes: tuple[Box, ...] = ()
     """Where it is, in the input's pixels."""
     links: tuple[tuple[str, str], ...] = ()
@@ -54,6 +57,14 @@ class Finding:
     def is_error(self) -> bool:
         """Whether it is an error that still counts."""
         return self.severity == "error" and self.ruling in (None, "confirmed")
+
+    def with_command(self) -> Finding:
+        """With the command for its decision at the end of its message, if it is about one pair and is still open."""
+        if not self.decision or len(self.ids) != 1 or self.ruling:
+            return self
+        decision = self.decision.replace("{id}", shlex.quote(self.ids[0]), 1)
+        message = f"{self.message} To do so, run `twinshot decide OUT {decision} --why TEXT`."
+        return replace(self, message=message, decision=decision)
 
 
 class Findings(list[Finding]):

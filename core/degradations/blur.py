@@ -1,9 +1,9 @@
 """Motion blur or defocus."""
 
-from twinshot.core.degradations.profile import BLUR, PLAIN, Degradation
+from twinshot.core.degradations.profile import BLUR, EXACT, Degradation
 
 PROFILE = Degradation(
-    presets={"blur": PLAIN},
+    presets={"blur": EXACT},
     input_words=("blur", "blurry", "blurred", "defocused"),
     clean_has_more=("contrast", "sharpness"),
     effects=("blur",),

@@ -3,7 +3,8 @@
 from twinshot.core.degradations.profile import BLUR, BRIGHTNESS, NOISE, PLAIN, Degradation
 
 PROFILE = Degradation(
-    presets={"other": PLAIN},
+    # The degradation may be no more than JPEG compression.
+    presets={"other": {**PLAIN, "checks": {"identical_db": 65}}},
     input_words=(),
     clean_has_more=(),
     effects=("veil", "light", "colour", "blur", "noise", "overlay", "streaks", "drops", "glare", "shadow"),

@@ -24,8 +24,10 @@ Effect = Literal["veil", "light", "colour", "blur", "noise", "overlay", "streaks
 - size: the input is smaller than the target by a whole factor.
 """
 
-PLAIN: Mapping[str, Any] = {"chart": {"expected": False}, "checks": {"identical_db": 52, "tolerance_px": 0.3}}
+PLAIN: Mapping[str, Any] = {"chart": {"expected": False}, "checks": {"identical_db": 52}}
 """The preset of a kind that is shot without a chart, and whose inputs may be close to their targets."""
+EXACT: Mapping[str, Any] = {**PLAIN, "checks": {"identical_db": 52, "tolerance_px": 0.3}}
+"""The same, for a kind whose frames are expected to lie closer together."""
 
 
 @dataclass(frozen=True)

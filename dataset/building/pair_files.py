@@ -48,7 +48,8 @@ class ReleaseRenderer(Renderer):
             recipe.image.size,
             [project(homography, outline) for outline in charts],
             within=pair.edits.crop,
-            enlarge=recipe.image.enlarge,
+            enlarge=recipe.image.enlarge and aligned.scale == 1,
+            multiple=aligned.scale,
         )
 
     def pixel_format(self, pair: AlignedPair) -> tuple[int, Encoding]:

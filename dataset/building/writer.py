@@ -150,6 +150,7 @@ def _released_pair(folder: Path, audit: Audit, pair: Pair, simulated: set[str]) 
     }
     sometimes = {
         "licence": table.credits[pair.source].licence if pair.source in table.credits else "",
+        "scale": str(result.scale) if audit.recipe.profile.has_scale else "",
         "conversion": result.conversion,
         "redactions": " ".join(",".join(map(str, box)) for box in result.redactions),
         "simulated": str(pair.id in simulated) if simulated else "",
@@ -173,7 +174,7 @@ def _released_pair(folder: Path, audit: Audit, pair: Pair, simulated: set[str]) 
         stored["input"].path,
         stored["target"].path,
         pair.scene,
-        pair.track,
+        pair.track or (f"x{result.scale}" if audit.recipe.profile.has_scale else ""),
         split=pair.split,
         simulated=pair.id in simulated,
         log=pair.log if audit.recipe.privacy.log_text else public_log(pair),

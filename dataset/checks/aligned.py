@@ -10,6 +10,7 @@ import numpy as np
 from twinshot.calibration.calibrator import Calibration, Calibrator, Points, Preview
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.geometry import rescaled
+from twinshot.calibration.grain import noise_levels
 from twinshot.calibration.miniature import Miniature, Overlay
 from twinshot.calibration.registration.result import Registration
 from twinshot.calibration.sharpness import matching_windows, relative_blur_px
@@ -38,6 +39,8 @@ class AlignedPair:
     registration: Registration
     is_rectified: bool = False
     """Whether both show a monitor, and were aligned by its rig's geometry."""
+    scale: int = 1
+    """How many times the input was enlarged to have the target's size."""
     _results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     def once(self, function: Callable[["AlignedPair"], Result]) -> Result:
@@ -67,6 +70,16 @@ class AlignedPair:
         """The input's blur over the target's, in the frames' own pixels."""
         blur = relative_blur_px(self.windows)
         return None if blur is None else blur * self.previews[0].step
+
+    @property
+    def is_target_softer(self) -> bool:
+        """Whether the input is sharper than the target, by enough to show in their miniatures."""
+        return -(self.input_blur_px or 0) > 0.4 * self.overlay.to_frame[0, 0]
+
+    @cached_property
+    def noise_levels(self) -> tuple[float, float]:
+        """The σ of the target's noise and of the input's, in levels of 255."""
+        return noise_levels(self.target, self.input, self.calibration.development, self.registration.homography)
 
 
 @dataclass(eq=False)

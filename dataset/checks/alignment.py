@@ -26,7 +26,7 @@ def needs_moving(pair: AlignedPair) -> bool:
 
 def _is_beyond_tolerance(pair: AlignedPair) -> bool:
     found = pair.registration
-    return found.shift_px > max(pair.recipe.checks.tolerance_px, 3 * found.uncertainty_px)
+    return found.shift_px > max(pair.recipe.checks.tolerance_px * pair.scale, 3 * found.uncertainty_px)
 
 
 def check_alignment(pair: AlignedPair) -> CheckResult:
@@ -34,13 +34,14 @@ def check_alignment(pair: AlignedPair) -> CheckResult:
     if not pair.registration.is_measured:
         return CheckResult()
     ceiling = _psnr_ceiling_db(pair)
-    measured = {"shift_px": pair.registration.shift_px, "shift_uncertainty_px": pair.registration.uncertainty_px}
+    found = pair.registration
+    measured = {"shift_px": found.shift_px / pair.scale, "shift_uncertainty_px": found.uncertainty_px / pair.scale}
     return CheckResult(list(_findings(pair, ceiling)), measured | {"psnr_ceiling_db": ceiling})
 
 
 def _findings(pair: AlignedPair, ceiling: float) -> Iterator[Finding]:
-    shift, limits = pair.registration.shift_px, pair.recipe.checks
-    if pair.target.is_raw and shift > (knock := limits.knock_share * max(pair.target.size)):
+    shift, limits = pair.registration.shift_px / pair.scale, pair.recipe.checks
+    if pair.target.is_raw and shift > (knock := limits.knock_share * max(pair.target.size) / pair.scale):
         message = (
             f"The camera moved by {shift:.0f} px between the frames. A build registers and crops the pair; "
             "look at near objects for parallax, and reshoot if there is any."

@@ -45,7 +45,7 @@ def check_motion(pair: AlignedPair) -> CheckResult:
         "Keep it out of losses and scores with the pair's motion mask, or reshoot."
         if is_sure
         else f"Something may have moved in {share:.1%} of the frame, but {profile.noun}, wind or parallax can look "
-        "the same. If it did move, `twinshot decide OUT confirm ID --check motion --why TEXT` gives the pair a mask."
+        "the same. If it did move, confirm that, and the pair gets a motion mask."
     )
     finding = Finding(
         "motion",
@@ -54,6 +54,7 @@ def check_motion(pair: AlignedPair) -> CheckResult:
         100 * share,
         "% of frame",
         100 * limit,
+        decision="" if is_sure else "confirm {id} --check motion",
         boxes=boxes_in_frame(mask, overlay.to_frame),
     )
     return CheckResult([finding], measured, {"motion": mask})

@@ -1,21 +1,29 @@
 """The quality of the frames themselves: chart, clipping, focus, and haze where there should be none."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from twinshot.calibration.geometry import project, scaling
+from twinshot.calibration.haze import TILE
 from twinshot.calibration.sharpness import edge_blur_px
+from twinshot.core.degradations.profile import Degradation
 from twinshot.dataset.checks.aligned import AlignedPair
 from twinshot.dataset.checks.check import Check, CheckResult
-from twinshot.dataset.findings import Finding
+from twinshot.dataset.checks.places import box_around, boxes_in_frame
+from twinshot.dataset.findings import Finding, Severity
 
-_LET_IT_CLEAR = "Wait until the haze has cleared, and reshoot the clear frame."
+_CORNERS = 'chart {id} --corners "X,Y X,Y X,Y X,Y"'
+_BLOWN = (253,) * 3, (255,) * 3
+_CROP_SIDE = 600
 
 
 def check_chart(pair: AlignedPair) -> CheckResult:
     """Whether the chart is missing or poor. For developed pictures, the audit asks whether the others have one."""
-    return CheckResult(list(_chart_findings(pair)))
+    boxes = tuple(box_around(project(pair.registration.homography, each)) for each in pair.calibration.outlines)
+    return CheckResult([replace(finding, boxes=boxes) for finding in _chart_findings(pair)])
 
 
 def _chart_findings(pair: AlignedPair) -> Iterator[Finding]:
@@ -23,12 +31,22 @@ def _chart_findings(pair: AlignedPair) -> Iterator[Finding]:
     wanted = pair.recipe.colour.balance == "chart" or (pair.target.is_raw and pair.recipe.chart.expected)
     instead = {
         "as-shot": " Both frames have the target's as-shot balance.",
+        "daylight": " The file records no white balance, so daylight was assumed.",
         "unchanged": " Its colours are unchanged.",
     }.get(report.balance, "")
     if report.layout is None and (wanted or pair.pair.chart_corners):
-        where = "at the corners given" if pair.pair.chart_corners else "in the target"
-        message = f"No chart was found {where}.{instead} If there is one, give its corners in the column chart_corners."
-        yield Finding("chart", "warning", message, 0, "charts", 1, cause="missing")
+        corners, is_masked = pair.pair.chart_corners, bool(pair.calibration.outlines)
+        if corners:
+            what = f"No chart was found at the corners given{', but one elsewhere is masked' * is_masked}."
+        else:
+            what = (
+                "A chart of unknown layout is masked, but not read."
+                if is_masked
+                else "No chart was found in the target."
+            )
+        remedy = "If there is one of 24 patches, give the centres of its corner patches."
+        cause = "unread" if is_masked else "missing"
+        yield Finding("chart", "warning", f"{what}{instead} {remedy}", 0, "charts", 1, cause=cause, decision=_CORNERS)
     elif wanted and (len(report.faults) > limits.chart_faults or report.delta_e is None):
         faults = ", ".join(f"{name} {fault}" for name, fault in report.faults.items()) or "all too dark"
         message = f"The chart is poor ({faults}).{instead} Light it evenly, and keep it uncovered."
@@ -39,53 +57,70 @@ def _chart_findings(pair: AlignedPair) -> Iterator[Finding]:
         and report.delta_e is not None
         and report.delta_e > limits.chart_delta_e
     ):
-        message = (
-            f"The chart's colours are off by ΔE00 {report.delta_e:.1f}. Turn it away from glare, and keep haze off it."
-        )
+        remedy = f"Turn it away from glare, and keep {pair.recipe.profile.noun} off it."
+        message = f"The chart's colours are off by ΔE00 {report.delta_e:.1f}. {remedy}"
         yield Finding("chart", "warning", message, report.delta_e, "ΔE00", limits.chart_delta_e)
 
 
 def check_clipping(pair: AlignedPair) -> CheckResult:
     """Whether much of a frame is blown out."""
-    shares = [float((miniature.pixels.min(axis=2) >= 253).mean()) for miniature in pair.miniatures]
-    share, limit = max(shares), pair.recipe.checks.clipping_share
-    role = "target" if shares[0] >= shares[1] else "input"
-    message = f"{share:.0%} of the {role} is blown out. Expose less; haze is brighter than most scenes."
-    finding = Finding("clipping", "warning", message, 100 * share, "% of frame", 100 * limit)
-    return CheckResult([finding] if share > limit else [], {"clipped_share": share})
+    profile, limit = pair.recipe.profile, pair.recipe.checks.clipping_share
+    masks = [cv2.inRange(pixels, *map(np.array, _BLOWN)) for pixels in pair.overlay.pixels]
+    shares = [cv2.countNonZero(mask) / mask.size for mask in masks]
+    # Flare and reflections blow out the input on purpose.
+    index = 0 if {"glare", "overlay"} & set(profile.effects) else int(shares[1] > shares[0])
+    share, measured = shares[index], {"clipped_share": max(shares)}
+    if share <= limit:
+        return CheckResult(measurements=measured)
+    why = f"; {profile.noun} is brighter than most scenes" if profile.is_veil else ""
+    message = f"{share:.0%} of the {('target', 'input')[index]} is blown out. Expose less{why}."
+    boxes = boxes_in_frame(masks[index] > 0, pair.overlay.to_frame)
+    finding = Finding("clipping", "warning", message, 100 * share, "% of frame", 100 * limit, boxes=boxes)
+    return CheckResult([finding], measured)
 
 
 def check_focus(pair: AlignedPair) -> CheckResult:
     """Whether the target is out of focus."""
     if (own := edge_blur_px([target for target, _ in pair.windows])) is None:
         return CheckResult()
-    blur, limit = max(own * pair.previews[0].step, -(pair.input_blur_px or 0)), pair.defocus_limit_px
-    message = f"The target's sharpest edges are blurred by σ {blur:.1f} px. Refocus and reshoot."
-    finding = Finding("defocus", "warning", message, blur, "px", limit)
-    return CheckResult([finding] if blur > limit else [], {"target_blur_px": blur})
+    beside, limit = -(pair.input_blur_px or 0), pair.defocus_limit_px
+    blur = max(own * pair.previews[0].step, beside)
+    measured = {"target_blur_px": blur}
+    if blur <= limit:
+        return CheckResult(measurements=measured)
+    # A small picture is often a crop, and may lie outside the depth of field of a well focused frame.
+    is_sure = beside > limit / 2 or max(pair.target.size) >= _CROP_SIDE
+    remedy = "Refocus and reshoot." if is_sure else "In a crop of a larger frame, that may be intended."
+    message = f"The target's sharpest edges are blurred by σ {blur:.1f} px. {remedy}"
+    return CheckResult([Finding("defocus", "warning" if is_sure else "note", message, blur, "px", limit)], measured)
 
 
 def check_veil(pair: AlignedPair) -> CheckResult:
     """Whether the target has haze in it too."""
-    share, limits = pair.overlay.fit.clearer_share(), pair.recipe.checks
+    clearer, limits, profile = pair.overlay.fit.clearer(), pair.recipe.checks, pair.recipe.profile
     # Any clear outdoor scene has something nearly black in it; under a veil nothing is.
     red, green, blue = cv2.split(pair.overlay.target[::2, ::2])
     black = float(np.percentile(cv2.min(cv2.min(red, green), blue), 1) / (np.median(green) + 1e-6))
     findings = []
-    if share > limits.veil_share:
-        message = f"In {share:.0%} of the frame the input is clearer than the target. {_LET_IT_CLEAR}"
-        findings = [Finding("veiled_target", "warning", message, 100 * share, "% of frame", 100 * limits.veil_share)]
+    if (share := float(clearer.mean())) > limits.veil_share and not pair.is_target_softer:
+        message = f"In {share:.0%} of the frame the input is clearer than the target. {_let_it_clear(profile)}"
+        boxes = boxes_in_frame(clearer, pair.overlay.to_frame @ scaling(TILE))
+        figures = 100 * share, "% of frame", 100 * limits.veil_share
+        findings = [Finding("veiled_target", "warning", message, *figures, boxes=boxes)]
     elif black > limits.black_level:
-        findings = [lifted_blacks(black, limits.black_level)]
+        findings = [lifted_blacks(black, limits.black_level, profile, "warning")]
     return CheckResult(findings, {"target_black_level": black})
 
 
-def lifted_blacks(black: float, limit: float) -> Finding:
-    """The warning for a target whose darkest parts are `black` times as bright as its middle tones."""
-    message = (
-        f"The target's darkest parts are {black:.0%} as bright as its middle tones, as under haze. {_LET_IT_CLEAR}"
-    )
-    return Finding("veiled_target", "warning", message, 100 * black, "% of middle tones", 100 * limit)
+def lifted_blacks(black: float, limit: float, profile: Degradation, severity: Severity) -> Finding:
+    """The finding for a target whose darkest parts are `black` times as bright as its middle tones."""
+    remedy = _let_it_clear(profile) if severity == "warning" else "A scene without dark things looks the same."
+    message = f"The target's darkest parts are {black:.0%} as bright as its middle tones, as under a veil. {remedy}"
+    return Finding("veiled_target", severity, message, 100 * black, "% of middle tones", 100 * limit)
+
+
+def _let_it_clear(profile: Degradation) -> str:
+    return f"Wait until {profile.noun} has cleared, and reshoot the clear frame."
 
 
 CHART = Check(check_chart, thresholds=("chart_faults", "chart_delta_e"))

@@ -12,7 +12,8 @@ CHECKS = Registry[Check](
     "check",
     {
         "identical": "twinshot.dataset.checks.identity:IDENTICAL",
-        "swapped": "twinshot.dataset.checks.identity:SWAPPED",
+        "channels": "twinshot.dataset.checks.channels:CHANNELS",
+        "swapped": "twinshot.dataset.checks.swapped:SWAPPED",
         "misaligned": "twinshot.dataset.checks.alignment:MISALIGNED",
         "motion": "twinshot.dataset.checks.motion:MOTION",
         "settings": "twinshot.dataset.checks.light:SETTINGS",

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from twinshot.calibration.frame import NATIVE, Frame, RgbFrame
+from twinshot.calibration.frame import Frame
 from twinshot.calibration.geometry import Size, project
 from twinshot.calibration.miniature import Miniature
 from twinshot.core.naming import Role
 from twinshot.dataset.decisions.edits import Edits
 from twinshot.dataset.findings import Box
+from twinshot.dataset.processing.scale import with_pixels
 
 _FILTER_REACH_PX = 3
 
@@ -22,10 +23,7 @@ def turned(frame: Frame, turns: int) -> tuple[Frame, np.ndarray]:
         return frame, matrix
     for _ in range(turns % 4):
         matrix, width, height = np.array([[0, -1, height - 1], [1, 0, 0], [0, 0, 1]]) @ matrix, height, width
-    if not isinstance(frame, RgbFrame):
-        frame = RgbFrame(frame.pixels(NATIVE, 16, "linear"), "linear", frame.exif, frame.as_shot)
-    stored = np.ascontiguousarray(np.rot90(frame.stored, -turns))
-    return RgbFrame(stored, frame.encoding, frame.exif, frame.as_shot if frame.is_raw else None), matrix
+    return with_pixels(frame, lambda pixels: np.rot90(pixels, -turns)), matrix
 
 
 def moved_box(box: Box, matrix: np.ndarray) -> Box:

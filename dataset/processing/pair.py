@@ -11,16 +11,18 @@ import numpy as np
 
 from twinshot.calibration.calibrator import Calibrator, ColourReport
 from twinshot.calibration.frame import Frame
-from twinshot.calibration.geometry import Size, project
+from twinshot.calibration.geometry import Size, project, scaling
 from twinshot.core.errors import UnreadableError
 from twinshot.core.pairs import Pair
 from twinshot.dataset.checks.aligned import CalibratedTarget
 from twinshot.dataset.checks.examination import examine
+from twinshot.dataset.checks.identity import whole_scale
 from twinshot.dataset.decisions.edits import Edits
 from twinshot.dataset.findings import Box, Finding, has_error
 from twinshot.dataset.processing.editing import PlacedEdits, boxes_of, moved_box, turned
 from twinshot.dataset.processing.monitor import MonitorPair
 from twinshot.dataset.processing.rendering import CheckedPair, Renderer
+from twinshot.dataset.processing.scale import at_one_size
 from twinshot.dataset.scenes.features import signature
 from twinshot.dataset.scenes.images import save_scene_image
 from twinshot.dataset.thumbnails import save_thumbnail
@@ -46,11 +48,14 @@ class PairResult:
     """From target pixels to input pixels, as the source has them."""
     registered: bool = False
     """Whether the target was moved onto the input."""
+    scale: int = 1
+    """How many times as large as the input the target is."""
     size: Size | None = None
+    """Of the rendered target, and of its masks."""
     to_input: Matrix | None = None
-    """From rendered pixels to those of the input file."""
+    """From the rendered target's pixels to those of the input file."""
     redactions: list[Box] = field(default_factory=list)
-    """In rendered pixels."""
+    """In the rendered input's pixels."""
     files: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each picture and mask in the pair's folder, by manifest column."""
 
@@ -129,13 +134,21 @@ class PairProcessor:
         monitor: MonitorPair | None,
         frames: list[Frame],
     ) -> PairResult:
-        target, to_target = self._target(pair, frames[0], monitor, edits.target_turns)
-        original = monitor.input() if monitor else frames[1]
-        degraded, to_input = turned(original, edits.input_turns)
+        recipe, original = self._calibrator.recipe, monitor.input() if monitor else frames[1]
+        own, to_input = turned(original, edits.input_turns)
+        if monitor:
+            degraded, scale, (target, to_target) = own, 1, self._shared_target(monitor, edits.target_turns)
+        else:
+            clear, to_target = turned(frames[0], edits.target_turns)
+            scale = (recipe.profile.has_scale and whole_scale(clear.size, own.size)) or 1
+            clear, degraded = at_one_size(clear, own, scale) if scale > 1 else (clear, own)
+            corners = pair.chart_corners and project(to_target, np.array(pair.chart_corners)).tolist()
+            target, to_input = CalibratedTarget.of(clear, self._calibrator, corners), scaling(scale) @ to_input
         closing = turned(frames[2], edits.target_turns)[0] if frames[2:] else None
         placed, from_input = PlacedEdits(edits, {"input": to_input, "target": to_target}), np.linalg.inv(to_input)
-        recipe = self._calibrator.recipe
-        examined = examine(pair, recipe, target, degraded, closing, is_rectified=bool(monitor), rule=edits.rule)
+        examined = examine(
+            pair, recipe, target, degraded, closing, is_rectified=bool(monitor), rule=edits.rule, scale=scale
+        )
 
         np.save(folder / _SIGNATURES, [signature(small.pixels) for small in (target.miniature, examined.miniature)])
         save_scene_image(folder, target.features, shown := placed.visible(target.miniature))
@@ -146,37 +159,31 @@ class PairProcessor:
             for finding in (*facts.findings, *examined.result.findings)
         ]
         colour = monitor.colour if monitor else target.calibration.report
-        result = replace(facts, findings=findings, colour=colour, input_size=original.size)
+        result = replace(facts, findings=findings, colour=colour, input_size=original.size, scale=scale)
         if not (aligned := examined.aligned):
             return result
 
         measurements = {**examined.result.measurements, "exposure_ratio": monitor and monitor.exposure_ratio}
         homography = from_input @ aligned.registration.homography @ to_target
         result = replace(result, measurements=measurements, homography=homography.tolist())
-        rendering = self._renderer.render(CheckedPair(aligned, examined.result, placed, monitor), folder)
+        rendering = self._renderer.render(CheckedPair(aligned, examined.result, placed, monitor, own), folder)
         if isinstance(rendering, Finding):
             return replace(result, findings=[*findings, rendering])
-        framing = rendering.framing
+        framing, redacted = rendering.framing, rendering.masks.get("redaction_mask")
         return replace(
             result,
             measurements=measurements | rendering.measurements,
             registered=framing.is_registered,
             size=framing.size,
             to_input=(from_input @ framing.to_input).tolist(),
-            redactions=boxes_of(rendering.masks["redaction_mask"]) if "redaction_mask" in rendering.masks else [],
+            redactions=[] if redacted is None else boxes_of(redacted[::scale, ::scale]),
             files=rendering.files,
         )
 
-    def _target(
-        self, pair: Pair, frame: Frame, monitor: MonitorPair | None, turns: int
-    ) -> tuple[CalibratedTarget, np.ndarray]:
-        if monitor:
-            shared = self._monitor_target = self._monitor_target or monitor.target(self._calibrator)
-            frame, matrix = turned(shared.frame, turns)
-            return CalibratedTarget.of(frame, self._calibrator) if turns else shared, matrix
-        frame, matrix = turned(frame, turns)
-        corners = pair.chart_corners and project(matrix, np.array(pair.chart_corners)).tolist()
-        return CalibratedTarget.of(frame, self._calibrator, corners), matrix
+    def _shared_target(self, monitor: MonitorPair, turns: int) -> tuple[CalibratedTarget, np.ndarray]:
+        shared = self._monitor_target = self._monitor_target or monitor.target(self._calibrator)
+        frame, matrix = turned(shared.frame, turns)
+        return CalibratedTarget.of(frame, self._calibrator) if turns else shared, matrix
 
 
 def _frame_named(pair: Pair, path: Path) -> Literal["input", "target", "closing"]:

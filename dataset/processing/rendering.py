@@ -7,7 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from twinshot.calibration.frame import RgbFrame
+from twinshot.baseline.pairs import enlarge
+from twinshot.calibration.frame import Frame, RgbFrame
 from twinshot.calibration.framing import Framing, choose_framing, render
 from twinshot.calibration.geometry import project
 from twinshot.calibration.haze import TILE
@@ -38,6 +39,8 @@ class CheckedPair:
     result: CheckResult
     edits: PlacedEdits
     monitor: MonitorPair | None
+    own_input: Frame
+    """The input before it was enlarged for the checks, if it was."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,7 @@ class Rendering:
     framing: Framing
     target: np.ndarray
     input: np.ndarray
+    """Smaller than the target and the masks by the pair's scale."""
     masks: dict[str, np.ndarray]
     """By manifest column: uint8, and 255 on the chart or on what is redacted."""
     measurements: dict[str, Any]
@@ -61,17 +65,27 @@ class Renderer:
         """Write the pair's thumbnails and its checks' masks into `folder`. The finding says that nothing is left."""
         aligned, framing = pair.aligned, self.framing(pair)
         if min(framing.size) < MIN_SIDE or framing.reduction <= 0:
-            remedy = "Undo the crop" if pair.edits.crop else 'Set chart.handling to "mask", or reshoot'
+            remedy = (
+                "Undo the crop with `twinshot decide OUT undo KEY`"
+                if pair.edits.crop
+                else "Give --set chart.handling=mask, or reshoot"
+            )
             message = f"Almost nothing of the frame is left after cropping. {remedy}."
             return Finding("size", "error", message, max(min(framing.size), 0), "px", MIN_SIDE)
         development, (bits, encoding) = aligned.calibration.development, self.pixel_format(aligned)
         target = render(aligned.target, development, framing.to_target, framing, bits, encoding)
-        degraded = render(aligned.input, development, framing.to_input, framing, bits, encoding)
+        scale = aligned.scale
+        small = framing.reduced(scale) if scale > 1 else framing
+        released = render(pair.own_input, development, small.to_input, small, bits, encoding)
         chart = _chart_mask(aligned, framing)
         unscored = [chart] if chart is not None and aligned.recipe.chart.handling == "unscored" else []
         if (redacted := pair.edits.redacted(framing.size, framing.to_input, framing.to_target)) is not None:
-            target[redacted > 0] = degraded[redacted > 0] = 0
+            # A pixel of the input is hidden whole, with all of the target's that it covers.
+            hidden = redacted.reshape(len(released), scale, -1, scale).max(axis=(1, 3))
+            redacted = hidden.repeat(scale, axis=0).repeat(scale, axis=1)
+            target[redacted > 0] = released[hidden > 0] = 0
             unscored.append(redacted)
+        degraded = enlarge(released, scale)
         keep = scored_pixels(np.maximum.reduce(unscored)) if unscored else None
         measurements = {
             "psnr_db": psnr(degraded, target, keep),
@@ -81,12 +95,12 @@ class Renderer:
         _save_thumbnails(folder, pair, framing, target, degraded, encoding)
         masks = {"chart_mask": chart, "redaction_mask": redacted}
         present = {column: mask for column, mask in masks.items() if mask is not None}
-        return Rendering(framing, target, degraded, present, measurements, _write_masks(folder, pair, framing))
+        return Rendering(framing, target, released, present, measurements, _write_masks(folder, pair, framing))
 
     def framing(self, pair: CheckedPair) -> Framing:
         """Which part of the frames is rendered, and at what size."""
         homography = pair.aligned.registration.homography if pair.aligned.target.is_raw else None
-        return choose_framing(pair.aligned.target.size, homography, within=pair.edits.crop)
+        return choose_framing(pair.aligned.target.size, homography, within=pair.edits.crop, multiple=pair.aligned.scale)
 
     def pixel_format(self, pair: AlignedPair) -> tuple[int, Encoding]:
         """The depth and encoding in which it is rendered."""
