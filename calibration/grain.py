@@ -24,8 +24,10 @@ def noise_levels(
         np.concatenate([_blocks(frame, development, x, y, side) for x, y in points.round().astype(int).tolist()])
         for frame, points in places
     )
+    means = [each.mean(axis=1, keepdims=True) for each in (first, second)]
+    first, second, gain = first - means[0], second - means[1], (means[1].mean() + 1) / (means[0].mean() + 1)
     powers = np.stack([np.square(each).mean(axis=1) for each in (first, second)])
-    own = powers * (1 - (first * second).mean(axis=1) ** 2 / (powers.prod(axis=0) + 1e-9))
+    own = powers - np.outer([1 / gain, gain], (first * second).mean(axis=1))
     # Clipped areas have no noise to measure.
     varies = powers.max(axis=0) > 0
     if not varies.any():
@@ -36,8 +38,8 @@ def noise_levels(
 
 
 def _blocks(frame: Frame, development: Development, left: int, top: int, side: int) -> np.ndarray:
-    """A row for each block and channel of a square, less its mean."""
+    """A row for each block and channel of a square."""
     pixels = frame.window_pixels(development, range(left, left + side), range(top, top + side), 8, "srgb")
     count = side // _BLOCK
     rows = pixels.reshape(count, _BLOCK, count, _BLOCK, 3).transpose(0, 2, 4, 1, 3).reshape(-1, _BLOCK**2)
-    return rows - rows.mean(axis=1, keepdims=True, dtype=np.float32)
+    return rows.astype(np.float32)

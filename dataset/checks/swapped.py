@@ -12,7 +12,7 @@ from twinshot.dataset.checks.check import Check, CheckResult
 from twinshot.dataset.findings import Finding
 
 _SHARPER_PX = 0.7
-_ONE_SIDED = 0.4
+_ONE_SIDED = 0.3
 _REDDER_EV = 0.4
 
 
@@ -47,11 +47,10 @@ def _ratio(pair: AlignedPair, logs: np.ndarray) -> float:
     return float(np.exp(logs[pair.once(_usable)].mean()))
 
 
-def _passed(pair: AlignedPair) -> float:
-    """How strongly the input shows the target's own texture. Noise and rain add contrast, but not to this."""
-    fit, usable = pair.overlay.fit, pair.once(_usable)
-    slopes = fit.covariance[usable].sum(axis=1) / (fit.target_power[usable].sum(axis=1) + 1e-12)
-    return float(np.median(slopes))
+def _slope(pair: AlignedPair, power: np.ndarray) -> float:
+    """How strongly the other frame shows the texture of the one with this `power`. Noise and rain add nothing to it."""
+    usable = pair.once(_usable)
+    return float(np.median(pair.overlay.fit.covariance[usable].sum(axis=1) / (power[usable].sum(axis=1) + 1e-12)))
 
 
 def _more_contrast(pair: AlignedPair) -> _Evidence | None:
@@ -60,7 +59,7 @@ def _more_contrast(pair: AlignedPair) -> _Evidence | None:
     if contrast <= limit or np.median(fit.correlation[pair.once(_usable)]) <= 0.5:
         return None
     # A dark frame has more contrast than a bright one if its tone curve crushes the shadows, or through its noise.
-    if contrast * brightness <= 0.8 or _passed(pair) <= limit * brightness:
+    if contrast * brightness <= 0.8 or _slope(pair, fit.target_power) <= limit * brightness:
         return None
     return _Evidence(f"has {contrast:.1f} times the target's contrast", contrast, "×", limit)
 
@@ -75,7 +74,7 @@ def _brighter(pair: AlignedPair) -> _Evidence | None:
 
 def _darker(pair: AlignedPair) -> _Evidence | None:
     # A dull, wet day is darker than a dry one too, but it shows less of the scene.
-    return _lighter_in_places(pair, -1) if _passed(pair) > 0.9 else None
+    return _lighter_in_places(pair, -1) if _slope(pair, pair.overlay.fit.input_power) < 1.15 else None
 
 
 def _lighter_in_places(pair: AlignedPair, sign: int) -> _Evidence | None:
