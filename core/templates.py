@@ -29,7 +29,7 @@ def render_markdown(template: str, /, *packages: str, **values: Any) -> str:
 
 def render_latex(template: str, /, *packages: str, **values: Any) -> str:
     """LaTeX, in which `values` stay plain text."""
-    return _environment(packages, finalize=_plain_latex).get_template(template).render(values)
+    return _environment(packages, finalize=plain_latex).get_template(template).render(values)
 
 
 @cache
@@ -53,7 +53,8 @@ def _plain_markdown(value: object) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)|^#", r"\\\g<0>", " ".join(str(value).split()))
 
 
-def _plain_latex(value: object) -> str:
+def plain_latex(value: object) -> str:
+    """LaTeX that prints the value as it is."""
     text = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", str(value)).split())
     # Two hyphens would be set as a dash.
     return "-{}".join(part.translate(str.maketrans(_LATEX)) for part in re.split(r"-(?=-)", text))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from twinshot.dataset.exports.export import ExportResult
     from twinshot.dataset.exports.plan import Phase
     from twinshot.dataset.release.diff import Difference
+    from twinshot.dataset.release.export_index import Storage
 
 
 def export(
@@ -33,6 +34,8 @@ def export(
     ssim: str = "wang",
     schedule: tuple[date, date, date] | None = None,
     unfinished: bool = False,
+    storage: Storage | None = None,
+    sub_images: int | None = None,
     progress: Progress = silent,
 ) -> ExportResult:
     """Write a copy of a release to share, without what `phase` withholds.
@@ -53,6 +56,8 @@ def export(
         ssim: The SSIM preset by which a Codabench competition scores.
         schedule: When a competition's validation phase opens, when its test phase opens, and when that closes.
         unfinished: Accept a track that has no pair in one of the splits.
+        storage: "png"; "lmdb" for basicsr; "parquet" for huggingface, where it is the default for 16 bits.
+        sub_images: For basicsr, also cut the training pairs into squares of this side.
         progress: As for `build`.
 
     >>> twinshot.export(release, "shared", phase="validation").targets
@@ -64,7 +69,19 @@ def export(
     layout = EXPORT_FORMATS.choose(format)
     path = Path(f"{Path(out)}.zip" if as_zip and Path(out).suffix.lower() != ".zip" else out)
     options = ExportOptions(
-        phase, track, all_inputs, bits, encoding, creator, url, published, ssim, schedule, unfinished
+        phase,
+        track,
+        all_inputs,
+        bits,
+        encoding,
+        creator,
+        url,
+        published,
+        ssim,
+        schedule,
+        unfinished,
+        storage,
+        sub_images,
     )
     return export_release(Path(release), path, format, layout, options, Runner(progress=progress))
 

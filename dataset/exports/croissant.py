@@ -23,6 +23,7 @@ _CONTEXT = {
     "examples": {"@id": "cr:examples", "@type": "@json"},
     "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
 } | {term: f"cr:{term}" for term in _TERMS}
+_CONTAINERS = {"mat": "application/x-matlab-data", "mdb": "application/x-lmdb", "parquet": "application/x-parquet"}
 _COLUMNS = {
     "id": "The pair's name.",
     "scene": "Pairs of one scene share a split.",
@@ -39,7 +40,7 @@ def croissant(plan: ExportPlan, pairs: list[Placement], index: str, checksums: d
     names = [name for each in pairs for name in (each.input, each.target) if name]
     files = [_file(index, "application/json", checksums)]
     files += [
-        _file(name, "application/x-matlab-data", checksums) for name in sorted(checksums) if name.endswith(".mat")
+        _file(name, kind, checksums) for name in sorted(checksums) if (kind := _CONTAINERS.get(name.rpartition(".")[2]))
     ]
     fields = [
         _field(f"pairs/{column}", "sc:Text", "fileObject", index, {"jsonPath": f"$.pairs[*].{column}"})
@@ -47,7 +48,7 @@ def croissant(plan: ExportPlan, pairs: list[Placement], index: str, checksums: d
         for column, meaning in _COLUMNS.items()
     ]
     records = [{"@type": "cr:RecordSet", "@id": "pairs", "name": "pairs", "key": {"@id": "pairs/id"}, "field": fields}]
-    if patterns := sorted({name[: name.rfind("/") + 1] + "*.png" for name in names if name.endswith(".png")}):
+    if patterns := sorted({_pattern(name) for name in names if name.endswith(".png")}):
         files.append(
             {"@type": "cr:FileSet", "@id": "png", "name": "png", "encodingFormat": "image/png", "includes": patterns}
         )
@@ -81,6 +82,11 @@ def croissant(plan: ExportPlan, pairs: list[Placement], index: str, checksums: d
         "recordSet": records,
     }
     return {key: value for key, value in metadata.items() if value}
+
+
+def _pattern(name: str) -> str:
+    """For the pictures of one folder, or of one role. A bare *.png would also match the masks."""
+    return name[: name.rfind("/") + 1] + "*.png" if "/" in name else "*" + name[name.rfind("_") :]
 
 
 def _file(name: str, kind: str, checksums: dict[str, str]) -> dict[str, Any]:

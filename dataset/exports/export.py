@@ -1,6 +1,5 @@
 """The job: from a release to a copy that can be shared."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +10,18 @@ from twinshot.core.outputs import CHECKSUMS
 from twinshot.core.pairs import LOG
 from twinshot.core.progress import Runner
 from twinshot.core.tables import format_rows
-from twinshot.core.templates import render_markdown
+from twinshot.dataset.exports.card import format_card
 from twinshot.dataset.exports.croissant import croissant
 from twinshot.dataset.exports.destination import staged
 from twinshot.dataset.exports.packing import ExportFormat, Packer, Placement
 from twinshot.dataset.exports.plan import PHASES, ExportOptions
-from twinshot.dataset.release.contents import CARD, EXPORT_INDEX, files_in, format_checksums, pair_file_name, sealed
+from twinshot.dataset.release.contents import CARD, EXPORT_INDEX, files_in, format_checksums, sealed
 from twinshot.dataset.release.export_index import ExportIndex
 from twinshot.dataset.release.release import read_release
 
 _COLUMNS = ("id", "scene", "track", "split", "number", "input", "target")
 _SAMPLED = 4
+_SMALLEST_SUB_IMAGE = 32
 
 
 @dataclass(frozen=True)
@@ -41,33 +41,51 @@ def export_release(
     folder: Path, out: Path, name: str, layout: ExportFormat, options: ExportOptions, runner: Runner
 ) -> ExportResult:
     """Export the release in `folder` in the format called `name`. An `out` that ends in .zip is a zip file."""
-    if options.phase not in PHASES:
-        raise TwinshotError(f"There is no phase {options.phase!r}. Choose from {', '.join(PHASES)}.")
-    if options.bits not in (None, 8, 16):
-        raise TwinshotError(f"Pictures cannot have {options.bits} bits. Give 8 or 16.")
-    if options.encoding not in (None, "srgb", "linear"):
-        raise TwinshotError(f"There is no encoding {options.encoding!r}. Give srgb or linear.")
+    _check_options(name, layout, options)
     if out.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(out.resolve()):
         raise TwinshotError(f"{out} and the release {folder} lie one inside the other. Give a folder beside it.")
-    plan = layout.plan(read_release(folder), options)
+    release = read_release(folder)
+    plan = layout.plan(release, options)
     image = plan.release.recipe.image
 
     with staged(out, as_zip=out.suffix.lower() == ".zip") as staging:
         bits, encoding = options.bits or layout.bits or image.bits, options.encoding or image.encoding
-        packer = Packer(plan, staging, runner, bits, encoding)
+        storage = options.storage or (layout.deep_storage if bits == 16 else "png")
+        packer = Packer(plan, staging, runner, bits, encoding, storage)
         if bits < image.bits or encoding != image.encoding:
             packer.remarks.append(_loss_remark(packer))
         placements = layout.write(packer)
+        masks = {path: each.pair.files[column] for each in placements for column, path in each.masks.items()}
+        packer.copy({path: file for path, file in masks.items() if path not in packer.checksums})
         inputs = {split: sum(each.pair.split == split and bool(each.input) for each in placements) for split in SPLITS}
         targets = {
             split: sum(each.pair.split == split and bool(each.target) for each in placements) for split in SPLITS
         }
         _write_index(packer, name, layout, placements)
         if not layout.organisers_only:
-            _describe(packer, name, layout, placements, inputs, targets)
+            card = format_card(packer, release, name, placements, inputs, targets)
+            packer.write(CARD, layout.card_header(packer) + card)
+            _write_croissant(packer, placements)
         packer.write(CHECKSUMS, format_checksums(_checksums(packer)))
     remarks = plan.remarks + packer.remarks
     return ExportResult(out, name, options.phase, layout.organisers_only, inputs, targets, remarks)
+
+
+def _check_options(name: str, layout: ExportFormat, options: ExportOptions) -> None:
+    if options.phase not in PHASES:
+        raise TwinshotError(f"There is no phase {options.phase!r}. Choose from {', '.join(PHASES)}.")
+    if options.bits not in (None, 8, 16):
+        raise TwinshotError(f"Pictures cannot have {options.bits} bits. Give 8 or 16.")
+    if options.encoding not in (None, "srgb", "linear"):
+        raise TwinshotError(f"There is no encoding {options.encoding!r}. Give srgb or linear.")
+    if options.storage not in (None, *layout.storages):
+        raise TwinshotError(
+            f"The format {name} has no storage {options.storage!r}. Give {' or '.join(layout.storages)}."
+        )
+    if options.sub_images is not None and not layout.has_sub_images:
+        raise TwinshotError(f"The format {name} has no sub-images. Leave out --sub-images, or give --format basicsr.")
+    if options.sub_images is not None and options.sub_images < _SMALLEST_SUB_IMAGE:
+        raise TwinshotError(f"--sub-images is a side in pixels, from {_SMALLEST_SUB_IMAGE}. Give 480, for example.")
 
 
 def _loss_remark(packer: Packer) -> str:
@@ -97,13 +115,6 @@ def _loss_remark(packer: Packer) -> str:
 
 def _write_index(packer: Packer, name: str, layout: ExportFormat, placements: list[Placement]) -> None:
     plan, release = packer.plan, packer.plan.release
-    # Whatever the format, a user must know where a pair is blanked.
-    masks = {
-        each.pair.name: (pair_file_name("redaction_mask", each.pair.split, each.pair.name), file)
-        for each in placements
-        if (file := each.pair.files.get("redaction_mask")) and not layout.organisers_only
-    }
-    packer.copy({path: file for path, file in masks.values() if path not in packer.checksums})
     rows = []
     for each in placements:
         pair = each.pair
@@ -114,9 +125,10 @@ def _write_index(packer: Packer, name: str, layout: ExportFormat, placements: li
                 "source": pair.source,
                 **(vars(release.credits[pair.source]) if pair.source in release.credits else {}),
             }
-        row |= {"redaction_mask": masks[pair.name][0]} if pair.name in masks else {}
+        row |= each.masks
         rows.append(
-            row | {column: text for column, text in pair.cells.items() if column.startswith((LOG, "simulated"))}
+            row
+            | {column: text for column, text in pair.cells.items() if column.startswith((LOG, "simulated", "scale"))}
         )
     columns = list(dict.fromkeys([*_COLUMNS, *(column for row in rows for column in row)]))
     index = ExportIndex(
@@ -130,6 +142,7 @@ def _write_index(packer: Packer, name: str, layout: ExportFormat, placements: li
         is_whole=plan.is_whole,
         bits=packer.bits,
         encoding=packer.encoding,
+        storage=packer.storage,
         recipe=packer.recipe.to_json(),
         sources=to_builtins(release.credits),
         pairs=[dict.fromkeys(columns, "") | row for row in rows],
@@ -139,36 +152,9 @@ def _write_index(packer: Packer, name: str, layout: ExportFormat, placements: li
         packer.write("pairs.csv", format_rows(rows, columns))
 
 
-def _describe(
-    packer: Packer,
-    name: str,
-    layout: ExportFormat,
-    placements: list[Placement],
-    inputs: dict[Split, int],
-    targets: dict[Split, int],
-) -> None:
-    plan, options = packer.plan, packer.plan.options
-    card = render_markdown(
-        "card.md.jinja",
-        "twinshot.dataset.exports",
-        "twinshot.dataset.release",
-        options=options,
-        release=plan.release,
-        layout=name,
-        bits=packer.bits,
-        encoding=packer.encoding,
-        inputs=inputs,
-        targets=targets,
-        counts=Counter(pair.source for pair in plan.pairs),
-        is_developed_here=any(pair.cells.get("balance", "unchanged") != "unchanged" for pair in plan.pairs),
-        kinds={
-            f"{path.split('/')[1]}_mask" if path.startswith("masks/") else path.split("/")[0]
-            for path in packer.checksums
-        }
-        | {"bayer_info" for path in packer.checksums if path.startswith("bayer/")},
-    )
-    packer.write(CARD, layout.card_header(plan) + card)
-    metadata = croissant(plan, placements, EXPORT_INDEX, _checksums(packer))
+def _write_croissant(packer: Packer, placements: list[Placement]) -> None:
+    options = packer.plan.options
+    metadata = croissant(packer.plan, placements, EXPORT_INDEX, _checksums(packer))
     packer.write("croissant.json", to_json(metadata, indent=1) + "\n")
     stated = {"--creator": options.creator, "--url": options.url, "--published": options.published}
     if unstated := [option for option, value in stated.items() if not value]:

@@ -34,7 +34,11 @@ def write_folders(packer: Packer) -> list[Placement]:
             **{f"{role}_sha256": packer.checksums[names[role]] for role in ("input", "target") if role in names},
         }
 
-    placements = packer.place([placed(pair, name(pair, "input"), name(pair, "target")) for pair in plan.pairs])
+    def placement(pair: SharedPair) -> Placement:
+        masks = {column: name(pair, column) for column in pair.masks}
+        return replace(placed(pair, name(pair, "input"), name(pair, "target")), masks=masks)
+
+    placements = packer.place(list(map(placement, plan.pairs)))
     beside = {name(pair, column): file for pair in plan.pairs for column, file in pair.files.items()}
     packer.copy({name: file for name, file in beside.items() if name not in packer.checksums} | plan.others)
     for manifest, text in format_manifests((pair.split, row(pair)) for pair in plan.pairs).items():

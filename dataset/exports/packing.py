@@ -9,16 +9,19 @@ import numpy as np
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import Encoding, Recipe
 from twinshot.dataset.exports.plan import ExportOptions, ExportPlan, SharedPair, plan_export
+from twinshot.dataset.release.export_index import Storage
 from twinshot.dataset.release.release import Release, StoredFile
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a format put a pair. `FILE.mat/N` is a frame of a MATLAB file."""
+    """Where a format put a pair. `FILE.mat/N` is a frame of a MATLAB file; `containers` has more such names."""
 
     pair: SharedPair
     input: str
     target: str | None
+    masks: Mapping[str, str] = field(default_factory=dict)
+    """By manifest column."""
 
 
 @dataclass
@@ -31,9 +34,12 @@ class Packer:
     bits: int
     """Of the pictures as exported."""
     encoding: Encoding
+    storage: Storage = "png"
     checksums: dict[str, str] = field(default_factory=dict)
     """Those known already, by file name."""
     remarks: list[str] = field(default_factory=list)
+    samples: list[SharedPair] = field(default_factory=list)
+    """The pairs of which the format has written small pictures for the card."""
 
     @property
     def recipe(self) -> Recipe:
@@ -91,10 +97,16 @@ class ExportFormat:
     bits: int | None = None
     """The depth that its readers expect, if they expect one."""
     organisers_only: bool = False
-    card_header: Callable[[ExportPlan], str] = lambda plan: ""
+    storages: tuple[Storage, ...] = ("png",)
+    """The ways in which it can store pictures."""
+    deep_storage: Storage = "png"
+    """The default for 16 bits."""
+    has_sub_images: bool = False
+    card_header: Callable[[Packer], str] = lambda packer: ""
     """Text that must stand before the card."""
 
 
-def placed(pair: SharedPair, input_name: str, target_name: str) -> Placement:
-    """The pair under these names. It has no target while that is withheld."""
-    return Placement(pair, input_name, target_name if "target" in pair.files else None)
+def placed(pair: SharedPair, input_name: str, target_name: str, masks: str = "masks") -> Placement:
+    """The pair under these names, with its masks below the folder `masks`. A withheld target has no place."""
+    mask_names = {column: f"{masks}/{column.removesuffix('_mask')}/{pair.key}.png" for column in pair.masks}
+    return Placement(pair, input_name, target_name if "target" in pair.files else None, mask_names)

@@ -17,6 +17,7 @@ from twinshot.core.naming import SPLITS, Split
 from twinshot.core.outputs import CHECKSUMS
 from twinshot.core.recipe import Encoding, SourceRecipe
 from twinshot.dataset.release.contents import CHANGELOG, read_checksums
+from twinshot.dataset.release.export_index import Storage
 from twinshot.dataset.release.history import HISTORY
 from twinshot.dataset.release.numbering import check_track, looks_like, require_whole_tracks
 from twinshot.dataset.release.privacy import is_site, measured_log
@@ -31,7 +32,7 @@ PHASES: dict[Phase, tuple[tuple[Split, ...], tuple[Split, ...]]] = {
 }
 """The splits whose inputs are shared, and those whose targets are."""
 
-_INPUT_COLUMNS = ("licence", "simulated")
+_INPUT_COLUMNS = ("licence", "simulated", "scale")
 _PAIR_COLUMNS = (
     *_INPUT_COLUMNS, "balance", "registered", "shift_px", "psnr_db", "ssim", "exposure_ratio", "conversion",
     "redactions",
@@ -63,6 +64,9 @@ class ExportOptions:
     """When a competition's validation phase opens, when its test phase opens, and when that closes."""
     unfinished: bool = False
     """Whether a track that has no pair in one of the splits is accepted."""
+    storage: Storage | None = None
+    sub_images: int | None = None
+    """The side of the squares that training pairs are also cut into, in the target's pixels."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,25 @@ class SharedPair:
     track: str
     source: str
     size: tuple[int, int]
+    """The target's width and height."""
     files: dict[str, StoredFile]
     """By manifest column. Only `input` while the target is withheld."""
     cells: dict[str, str]
+
+    @property
+    def scale(self) -> int:
+        """The target's size over the input's. It is above 1 for super-resolution."""
+        return int(self.cells.get("scale") or 1)
+
+    @property
+    def input_size(self) -> tuple[int, int]:
+        """The input's width and height."""
+        return self.size[0] // self.scale, self.size[1] // self.scale
+
+    @property
+    def masks(self) -> dict[str, StoredFile]:
+        """By manifest column. They have the target's size."""
+        return {column: file for column, file in self.files.items() if column.endswith("_mask")}
 
 
 @dataclass(frozen=True)
@@ -100,6 +120,8 @@ class ExportPlan:
     is_whole: bool
     """Whether every pair of the release is shared."""
     remarks: list[str]
+    whole_names: dict[str, str]
+    """By their ids in the release, the names of the pairs whose targets are shared."""
 
     def groups(self) -> dict[tuple[Split, str], list[SharedPair]]:
         """By split and track."""
@@ -142,7 +164,8 @@ def plan_export(release: Release, options: ExportOptions) -> ExportPlan:
     others = {name: StoredFile(release.folder / name, checksums[name]) for name in names}
     tracks = portable_names(sorted({pair.track for pair in pairs} - {""})) | {"": ""}
     is_whole = options.phase == "final" and len(shared) == len(pairs)
-    return ExportPlan(options, _public(release, options.phase), projected, others, tracks, is_whole, remarks)
+    whole = {pair.id: own.name for pair, own in zip(shared, projected, strict=True) if "target" in own.files}
+    return ExportPlan(options, _public(release, options.phase), projected, others, tracks, is_whole, remarks, whole)
 
 
 def _project(release: Release, shared: Sequence[ReleasedPair], phase: Phase) -> list[SharedPair]:

@@ -14,15 +14,17 @@ from twinshot.dataset.exports.plan import SharedPair
 
 def write_udc(packer: Packer) -> list[Placement]:
     """Train/TRACK/LQ and HQ, and a pair of MATLAB files for each held-out split and track."""
-    groups = packer.plan.groups()
+    groups = {group: shared for group, shared in packer.plan.groups().items() if group[0] != "train"}
     # First, so that a split that fits no MATLAB file is refused at once.
-    shapes = {group: _shape(shared, group[0], packer.bits) for group, shared in groups.items() if group[0] != "train"}
+    for (split, _), shared in groups.items():
+        _require_one_array(shared, split, packer.bits)
     pairs = packer.place(_training_pairs(packer))
-    for (split, track), shape in shapes.items():
-        shared, prefix = groups[split, track], "_".join(filter(None, [packer.plan.track_names[track], split]))
+    for (split, track), shared in groups.items():
+        prefix = "_".join(filter(None, [packer.plan.track_names[track], split]))
         for role, word in (("input", "display"), ("target", "gt")):
             if role in shared[0].files:
-                pictures = np.empty(shape, f"uint{packer.bits}")
+                width, height = shared[0].input_size if role == "input" else shared[0].size
+                pictures = np.empty((len(shared), height, width, 3), f"uint{packer.bits}")
                 read = packer.runner.map(f"{prefix}_{word}.mat", packer.pixels, [pair.files[role] for pair in shared])
                 for place, pixels in enumerate(read):
                     pictures[place] = pixels
@@ -47,20 +49,18 @@ def _training_pairs(packer: Packer) -> list[Placement]:
     return pairs
 
 
-def _shape(shared: list[SharedPair], split: Split, bits: int) -> tuple[int, int, int, int]:
+def _require_one_array(shared: list[SharedPair], split: Split, bits: int) -> None:
     sizes = sorted({pair.size for pair in shared})
     if len(sizes) > 1:
         raise TwinshotError(
             f"A MATLAB file holds pictures of one size, and {split} has {sizes[0][0]}×{sizes[0][1]} and "
             f"{sizes[-1][0]}×{sizes[-1][1]}. Build the release with an image.size, or give another --format."
         )
-    shape = len(shared), sizes[0][1], sizes[0][0], 3
-    if math.prod(shape) * bits // 8 > MAX_STACK_BYTES:
+    if len(shared) * math.prod(sizes[0]) * 3 * bits // 8 > MAX_STACK_BYTES:
         raise TwinshotError(
             f"The {len(shared)} {split} pictures are over the limit of 2 GiB for a MATLAB file. "
             "Build the release with a smaller image.size, or give another --format."
         )
-    return shape
 
 
 UDC = ExportFormat(write_udc, bits=8)

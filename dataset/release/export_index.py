@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from twinshot.core.errors import TwinshotError
 from twinshot.core.formats import read_versioned
 from twinshot.core.recipe import Encoding
 from twinshot.dataset.release.contents import CARD, EXPORT_INDEX
 
 FORMAT = 2
+Storage = Literal["png", "lmdb", "parquet"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,7 @@ class ExportIndex:
     bits: int | None = None
     """Of the pictures as exported."""
     encoding: Encoding = "srgb"
+    storage: Storage = "png"
     recipe: dict[str, Any] = field(default_factory=dict)
     """The release's, with the depth and encoding as exported."""
     sources: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -48,3 +51,12 @@ def read_export_index(folder: Path) -> ExportIndex | None:
     recipe = {"version": index.version, "licence": index.licence, "image": {"bits": bits, "encoding": encoding}}
     is_whole = index.phase == "final"
     return replace(index, is_whole=is_whole, bits=bits, encoding=encoding, recipe=recipe)
+
+
+def require_picture_files(folder: Path, index: ExportIndex) -> None:
+    """Raise `TwinshotError` if the export's pictures are in containers that only `PairPatches` reads."""
+    if index.storage != "png":
+        raise TwinshotError(
+            f"{folder} keeps its pictures in {index.storage} files, which this command does not read. Give the "
+            "release, or an export that was made with --storage png."
+        )

@@ -13,7 +13,7 @@ from twinshot.core.progress import Runner
 from twinshot.core.recipe import Recipe, RecipeChoice, SensorRecipe, SourceRecipe, load_recipe, stored_recipe
 from twinshot.core.tables import TABLE_SUFFIXES
 from twinshot.dataset.findings import stray_findings
-from twinshot.dataset.release.export_index import read_export_index
+from twinshot.dataset.release.export_index import read_export_index, require_picture_files
 from twinshot.dataset.release.release import read_release
 from twinshot.dataset.sources.folder import MAX_PAIRS, read_folder
 from twinshot.dataset.sources.merged import is_merge_list, merge_tables, read_merge_list
@@ -136,6 +136,7 @@ def _read_table(path: Path) -> PairTable:
         encoding = load_recipe(capture.recipe).source.encoding if capture.kind == "simulation" else table.encoding
         simulated = capture.simulated
     elif index := read_export_index(path.parent):
+        require_picture_files(path.parent, index)
         recipe, encoding = _own_recipe(stored_recipe(index.recipe, path.parent)), index.encoding
         simulated = index.simulated and all(pair.simulated is None for pair in table.pairs)
     elif path.parent.name == WORK and not table.recipe and (path.parent.parent / DESCRIPTION).is_file():

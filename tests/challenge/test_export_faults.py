@@ -95,14 +95,21 @@ def no_room_beyond(size):
 
 
 @pytest.mark.parametrize(
-    ("layout", "name", "room"),
-    [("folders", "out", 20_000), ("udc", "out", 300_000), ("basicsr", "out", 300_000), ("nh-haze", "out.zip", 300_000)],
+    ("layout", "storage", "name", "room"),
+    [
+        ("folders", "png", "out", 20_000),
+        ("udc", "png", "out", 300_000),
+        ("basicsr", "lmdb", "out", 300_000),
+        ("huggingface", "parquet", "out", 300_000),
+        ("nh-haze", "png", "out.zip", 300_000),
+    ],
 )
-def test_a_write_that_fails_leaves_the_earlier_export(haze, tmp_path, cli, layout, name, room):
+def test_a_write_that_fails_leaves_the_earlier_export(haze, tmp_path, cli, layout, storage, name, room):
     cli("export", haze, out := tmp_path / name, "--format", layout)
     earlier = contents(out)
+    options = ["--format", layout, "--phase", "final", "--storage", storage]
     with no_room_beyond(room):
-        assert "Error:" in cli("export", haze, out, "--format", layout, "--phase", "final", status=1).stderr
+        assert "Error:" in cli("export", haze, out, *options, status=1).stderr
     assert contents(out) == earlier
     assert [path.name for path in tmp_path.iterdir()] == [name]
 

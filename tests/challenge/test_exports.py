@@ -17,9 +17,10 @@ from PIL import Image
 from scipy.io import loadmat
 
 import twinshot
+from twinshot.core.files import sha256
 from twinshot.core.images import read_image
 from twinshot.dataset.exports.plan import portable_names
-from twinshot.dataset.release.writer import seal
+from twinshot.dataset.release.contents import files_in, format_checksums, sealed
 
 from support import REPOSITORY, manifest, snapshot
 
@@ -31,8 +32,8 @@ def listed(export):
 
 
 def resealed(release):
-    (release / "SHA256SUMS").unlink()
-    seal(release, json.loads((release / "release.json").read_text()), {})
+    checksums = {name: sha256(release / name) for name in sealed(files_in(release))}
+    (release / "SHA256SUMS").write_text(format_checksums(checksums))
 
 
 @pytest.mark.parametrize("layout", PUBLIC)
@@ -57,8 +58,8 @@ def test_a_phase_holds_its_pictures_and_no_trace_of_others(haze, tmp_path, layou
         traces = [row.target_sha256.encode(), row.target_source_sha256.encode(), row.psnr_db.encode()]
         traces.append((haze / row.target).read_bytes())
         assert not [trace for trace in traces if trace in everything]
-    masks = {path.stem for path in out.glob("masks/*/*")}
-    assert masks == (set() if layout != "folders" else {"01", "secret-t1"} if phase == "final" else {"01"})
+    masks = {path.stem for path in out.glob("**/masks/chart/*")}
+    assert masks == ({"01", "secret-t1"} if phase == "final" else {"01"})
     assert (out / "qa").exists() == (phase == "final" and layout == "folders")
 
 
@@ -82,6 +83,8 @@ def test_only_what_is_known_to_be_safe_is_taken(haze, tmp_path):
 def test_a_training_picture_that_is_a_withheld_target_is_refused(haze, tmp_path):
     release, rows = shutil.copytree(haze, tmp_path / "release"), manifest(haze)
     shutil.copy(release / rows.target["secret-t2"], release / rows.target["01"])
+    path = release / "manifests/train.csv"
+    path.write_text(path.read_text().replace(rows.target_sha256["01"], rows.target_sha256["secret-t2"]))
     resealed(release)
     with pytest.raises(twinshot.TwinshotError, match="secret-t2 would be given away"):
         twinshot.export(release, tmp_path / "out")
@@ -126,7 +129,7 @@ def test_the_nh_haze_export_pairs_up_again(haze, tmp_path):
 
 def test_udc_comes_out_as_it_went_in(panels, tmp_path):
     result = twinshot.export(panels, out := tmp_path / "out", format="udc", phase="final")
-    assert any("rounded from 16 to 8 bits" in remark for remark in result.remarks)
+    assert any("rounded from 16-bit linear to 8-bit linear" in remark for remark in result.remarks)
     originals = [path for path in (panels.parent / "udc").rglob("*") if path.is_file()]
     assert len(originals) == 16
     for path in originals:
@@ -139,19 +142,24 @@ def test_udc_comes_out_as_it_went_in(panels, tmp_path):
 
 
 def test_basicsr_folders_meta_info_and_lmdb(haze, tmp_path):
-    twinshot.export(haze, out := tmp_path / "out", format="basicsr")
+    twinshot.export(haze, png := tmp_path / "png", format="basicsr")
+    twinshot.export(haze, out := tmp_path / "out", format="basicsr", storage="lmdb")
     for side, role in (("lq", "input"), ("gt", "target")):
         lines = (out / f"train/{side}.lmdb/meta_info.txt").read_text().splitlines()
         assert lines[0] == "01.png (224,320,3) 1"
-        assert [line + " 1" for line in (out / "train/meta_info.txt").read_text().splitlines()] == lines
+        assert [line + " 1" for line in (png / "train/meta_info.txt").read_text().splitlines()] == lines
         keys = [line.split(".")[0] for line in lines]
-        assert sorted(keys) == sorted(path.stem for path in (out / "train" / side).iterdir())
+        assert sorted(keys) == sorted(path.stem for path in (png / "train" / side).iterdir())
         with lmdb.open(str(out / f"train/{side}.lmdb"), readonly=True) as database, database.begin() as reading:
             stored = [np.asarray(Image.open(io.BytesIO(reading.get(key.encode("ascii"))))) for key in keys]
         expected = [read_image(haze / name) for name in manifest(haze)[role][:4]]
         np.testing.assert_array_equal(stored, expected)
-    twinshot.export(haze, out, format="basicsr", phase="validation")
-    assert sorted(path.name for path in (out / "val").iterdir()) == ["lq", "lq.lmdb", "meta_info.txt"]
+    with pytest.raises(twinshot.TwinshotError, match="made with --storage png"):
+        twinshot.find_pairs(out)
+    for storage, names in (("png", ["lq", "meta_info.txt"]), ("lmdb", ["lq.lmdb"])):
+        twinshot.export(haze, out, format="basicsr", phase="validation", storage=storage)
+        assert sorted(path.name for path in (out / "val").iterdir()) == names
+        assert twinshot.verify(out).ok
 
 
 @given(st.lists(st.text(max_size=6) | st.sampled_from(["a", "A", "a.b", "a_b", "a-2", "nul"]), unique=True))
@@ -226,8 +234,8 @@ def test_a_release_of_format_1_is_exported_under_the_numbers_that_submissions_ha
 
 def test_a_number_is_never_an_id(haze, tmp_path):
     release = shutil.copytree(haze, tmp_path / "release")
-    path = release / "manifests/test.csv"
-    path.write_text(path.read_text().replace("\nsecret-t4,", "\n02001,"))
+    path = release / "manifests/train.csv"
+    path.write_text(path.read_text().replace("\ntrain-station,", "\n02001,"))
     resealed(release)
     twinshot.export(release, tmp_path / "out", phase="test")
-    assert listed(tmp_path / "out")[-1]["id"] == "20004"
+    assert {"02001-train", "2001", "2004"} <= {pair["id"] for pair in listed(tmp_path / "out")}

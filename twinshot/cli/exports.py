@@ -36,6 +36,12 @@ _DATE = click.DateTime(["%Y-%m-%d"])
 @click.option("--all-inputs", is_flag=True, help="Share every input of a withheld scene, and not only one.")
 @bits_option("Of the pictures. [default: the release's; 8 for udc]")
 @click.option("--encoding", type=click.Choice(["srgb", "linear"]), help="Of the pictures. [default: the release's]")
+@click.option(
+    "--storage",
+    type=click.Choice(["png", "lmdb", "parquet"], case_sensitive=False),
+    help="lmdb is for basicsr, and parquet for huggingface. [default: png; parquet for 16 bits in huggingface]",
+)
+@click.option("--sub-images", type=int, metavar="SIDE", help="BasicSR: also cut the training pairs into squares.")
 @click.option("--unfinished", is_flag=True, help="Accept a track that has no pair in one of the splits.")
 @click.option("--creator", metavar="NAME", help="For the card and the Croissant metadata.")
 @click.option("--url", metavar="ADDRESS", help="The dataset's home page, for the Croissant metadata.")
