@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from twinshot.datasets import build, demo, find_pairs, open_release, qa, verify
     from twinshot.exports import diff, export
     from twinshot.monitor_recording import capture_monitor
+    from twinshot.papers import paper
     from twinshot.pictures import align, develop, find_charts
     from twinshot.recording import capture_field, doctor, simulate
     from twinshot.reviewing import review
@@ -43,6 +44,7 @@ __all__ = [
     "load_recipe",
     "open_release",
     "opinions",
+    "paper",
     "qa",
     "restore",
     "review",
@@ -64,6 +66,7 @@ _MODULES = {
     "curation": ("decide", "decisions", "undo"),
     "monitor_recording": ("capture_monitor",),
     "exports": ("diff", "export"),
+    "papers": ("paper",),
     "pictures": ("align", "develop", "find_charts"),
     "recording": ("capture_field", "doctor", "simulate"),
     "reviewing": ("review",),

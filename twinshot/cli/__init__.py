@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from twinshot.cli import baseline, capture, challenge, curation, datasets, exports, pictures, review, simulation
+from twinshot.cli import baseline, capture, challenge, curation, datasets, exports, paper, pictures, review, simulation
 from twinshot.cli.output import printable
 from twinshot.core.errors import TwinshotError
 from twinshot.core.memory import OUT_OF_MEMORY, reporting_lack_of_memory
@@ -83,6 +83,7 @@ for command in (
     *baseline.COMMANDS,
     *exports.COMMANDS,
     *challenge.COMMANDS,
+    *paper.COMMANDS,
     *simulation.COMMANDS,
 ):
     main.add_command(command)
