@@ -23,7 +23,7 @@ from twinshot.core.tables import read_rows
 from twinshot.dataset.declared import declared_encoding
 from twinshot.dataset.exports.plan import portable_names
 from twinshot.dataset.release.contents import EXPORT_INDEX, read_checksums
-from twinshot.dataset.release.export_index import read_export_index
+from twinshot.dataset.release.export_index import read_export_index, require_picture_files
 from twinshot.dataset.release.numbering import check_track, looks_like
 from twinshot.dataset.release.release import Release, read_release
 from twinshot.dataset.sources.discovery import read_source
@@ -164,6 +164,8 @@ def _in_release(release: Release) -> list[ScoredPair]:
 
 
 def _outside_release(path: Path, scope: Scope) -> tuple[PairTable | None, list[ScoredPair]]:
+    if index := read_export_index(folder := path if path.is_dir() else path.parent):
+        require_picture_files(folder, index)
     if scope.patterns and not path.is_dir():
         raise TwinshotError(f"{path} is not a folder. Leave out --input and --target, or give the folder of pairs.")
     if path.is_dir() and (scope.patterns or not (path / TABLE).is_file()):

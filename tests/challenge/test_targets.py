@@ -234,3 +234,33 @@ def test_a_redacted_region_is_in_no_score(haze, answers, pack, tmp_path, cli):
     shutil.unpack_archive(sent, tmp_path / "in/res")
     scorer.main(tmp_path / "in", tmp_path / "out")
     assert json.loads((tmp_path / "out/scores.json").read_text())["psnr"] == pytest.approx(scores.mean["psnr"])
+
+
+def test_a_super_resolution_release_has_its_references_on_the_board(tmp_path):
+    rows = ["input,target,split,track"]
+    for n, split in enumerate(("train", "train", "val", "test"), 1):
+        write_png(tmp_path / f"hr/{n}.png", target := encoded(scene(n, (322, 224))))
+        small = cv2.resize(target[:222, :321], (107, 74), interpolation=cv2.INTER_AREA)
+        write_png(tmp_path / f"lr/{n}x3.png", small)
+        rows.append(f"lr/{n}x3.png,hr/{n}.png,{split},x3")
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    recipe = twinshot.load_recipe("super-resolution", changes={"baseline.steps": 5})
+    twinshot.build(tmp_path / "t.csv", release := tmp_path / "release", recipe=recipe)
+    write_png(tmp_path / "sent/nearest/2001.png", result := small.repeat(3, 0).repeat(3, 1))
+    board = twinshot.leaderboard(tmp_path / "sent", release, tmp_path / "board")
+    found = {row.name: row.values["psnr"] for row in board.rows}
+    stored = json.loads((release / "baseline/scores.json").read_text())["tracks"][0]["means"]["test"]
+    assert found == pytest.approx(
+        {
+            "nearest": peak_signal_noise_ratio(target[:222, :321], result),
+            "Baseline": stored["baseline"]["psnr"],
+            "Unprocessed input": stored["unprocessed"]["psnr"],
+        },
+        abs=0.02,
+    )
+
+
+def test_an_export_without_picture_files_is_refused_with_a_remedy(haze, entries, tmp_path):
+    twinshot.export(haze, tmp_path / "final", format="basicsr", phase="final", storage="lmdb")
+    with pytest.raises(TwinshotError, match="--storage png"):
+        twinshot.score(entries / "beta-net.zip", tmp_path / "final")
