@@ -1,26 +1,37 @@
-"""Recall and false alarms of each check, from faults put into 100 real pairs.
+"""Recall and precision of each check, on real pairs as published and with faults put in. It takes about 15 minutes.
 
 usage: python benchmarks/checks.py [FAULT...]
 """
 
 import sys
 import tempfile
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import cv2
 import numpy as np
+from faults import OBJECTS, in_linear_light
 from PIL import Image
 
 import twinshot
 from twinshot.core.images import read_image
 from twinshot.core.png import write_png
-from twinshot.core.transfer import linear_to_srgb, srgb_to_linear
+from twinshot.core.transfer import srgb_to_linear
 
 from harness import DATA, real_pairs
 
-
-def in_linear_light(pixels, change):
-    return (linear_to_srgb(change(srgb_to_linear(pixels / 255)).clip(0, 1)) * 255).round().astype(np.uint8)
+# The preset, the targets and the inputs of each sample in published/.
+PUBLISHED = {
+    "polyu": ("noise", "*/*mean*", "*/*real*"),
+    "rain100L": ("rain", "*/*/norain/*", "*/*/rain/*"),
+    "raindrop": ("rain", "clean*/*", "rain*/*"),
+    "euvp": ("underwater", "GTr_A/*", "A/*"),
+    "set5": ("super-resolution", "HR/*", "LR*/*/*"),
+    "sots": ("haze", "target/*", "input/*"),
+    "udc-flare": ("udc", "HQ/*", "LQ/*"),
+}
+# Model-labelled, from the pictures. Every other finding on a published pair, or beside another fault, counts as false.
+TRUE_AS_PUBLISHED = {"misaligned", "light_drift"}
 
 
 def shifted(pixels, rng):
@@ -57,6 +68,11 @@ FAULTS = {
     "size": lambda t, i, other, rng: (t, i[8:-8, 8:-8]),
     "identical": lambda t, i, other, rng: (t, recompressed(t)),
     "mismatched": lambda t, i, other, rng: (cv2.resize(other, t.shape[1::-1]), i),
+    "channels": lambda t, i, other, rng: (t, i[..., ::-1] if rng.random() < 0.7 else i[..., [1, 1, 1]]),
+    "misaligned: turned": lambda t, i, other, rng: (
+        t,
+        [i[:, ::-1], i[::-1], np.rot90(i), i[::-1, ::-1]][rng.integers(4)],
+    ),
     "swapped": lambda t, i, other, rng: (i, t),
     "misaligned": lambda t, i, other, rng: (t, shifted(i, rng)),
     "motion": lambda t, i, other, rng: (t, with_object(i, rng)),
@@ -92,7 +108,7 @@ def write_set(folder, fault):
                 exif.get_ifd(0x8769)[0x8827] = 100 if role == "GT" else 125
                 Image.fromarray(pixels).save(path, exif=exif.tobytes(), compress_level=1)
             elif (fault, role) != ("unpaired", "hazy") or number == 0:
-                write_png(path, pixels)
+                write_png(path, np.ascontiguousarray(pixels))
             if fault == "duplicate":
                 write_png(folder / f"{number}copy_{role}.png", recompressed(pixels))
         if fault == "unreadable":
@@ -100,24 +116,83 @@ def write_set(folder, fault):
     return {"unpaired": faulty - {"0"}, "duplicate": {f"{name}copy" for name in faulty}}.get(fault, faulty)
 
 
+def audit(folder, preset="haze"):
+    """By check, the ids with an error or a warning, and the findings of any severity by id."""
+    strong, found = defaultdict(set), defaultdict(dict)
+    recipe = twinshot.load_recipe(preset, {"source.encoding": "srgb"})
+    for finding in twinshot.qa(folder, Path(folder, "qa"), recipe=recipe).findings:
+        if not finding.is_general and (finding.check != "duplicate" or finding.severity == "error"):
+            ids = finding.ids or [finding.files[0].split("_")[0]]
+            found[finding.check] |= dict.fromkeys(ids, finding)
+            strong[finding.check] |= set(ids) if finding.severity != "note" else set()
+    return strong, found
+
+
 def flagged(fault):
-    """The faulty ids, and by check those with an error or a warning."""
     with tempfile.TemporaryDirectory() as scratch:
-        faulty, found = write_set(Path(scratch), fault), {}
-        for finding in twinshot.qa(scratch, Path(scratch, "qa")).findings:
-            if finding.severity != "note":
-                found.setdefault(finding.check, set()).update(finding.ids or [finding.files[0].split("_")[0]])
-    return faulty, found
+        return write_set(Path(scratch), fault), *audit(scratch)
+
+
+def published_sets():
+    yield "NH-HAZE and O-HAZE", "haze", real_pairs()
+    for name, (preset, *patterns) in PUBLISHED.items():
+        targets, inputs = (sorted((DATA / "published" / name).glob(pattern)) for pattern in patterns)
+        yield name, preset, list(zip(targets * (len(inputs) // len(targets)), inputs, strict=True))
+
+
+def with_objects(preset, pairs, kinds):
+    """Audit the pairs, each after the next of `kinds` in turn. Also returns the box of each change."""
+    with tempfile.TemporaryDirectory() as scratch:
+        boxes = {}
+        for number, paths in enumerate(pairs):
+            target, degraded = map(read_image, paths)
+            if kinds:
+                target, degraded, mask = kinds[number % len(kinds)](target, degraded, np.random.default_rng(number))
+                boxes[str(number)] = np.multiply(cv2.boundingRect(mask.astype(np.uint8)), len(degraded) / len(target))
+            write_png(Path(scratch, f"{number}_GT.png"), target)
+            write_png(Path(scratch, f"{number}_input.png"), degraded)
+        return boxes, *audit(scratch, preset)
+
+
+def overlap(first, second):
+    return all(a < c + d and c < a + b for a, b, c, d in ((*first[k::2], *second[k::2]) for k in (0, 1)))
+
+
+def measure_sets(right, wrong):
+    """Print a row for each set, and count its findings. Returns the warnings on the haze pairs."""
+    print("| Set | Pairs | Errors and warnings as published | Objects warned of | With notes |\n|---|--:|---|--:|--:|")
+    baseline = None
+    for name, preset, pairs in published_sets():
+        _, alarms, _ = with_objects(preset, pairs, [])
+        baseline = baseline or alarms
+        for check, ids in alarms.items():
+            (right if check in TRUE_AS_PUBLISHED else wrong)[check] += len(ids)
+        boxes, strong, found = with_objects(preset, pairs, list(OBJECTS.values()))
+        hits = {key for key, each in found["motion"].items() if any(overlap(box, boxes[key]) for box in each.boxes)}
+        right["motion"] += len(hits & strong["motion"])
+        wrong["motion"] += len(strong["motion"] - hits - alarms["motion"])
+        raised = ", ".join(f"`{check}` {len(ids)}" for check, ids in alarms.items() if ids) or "none"
+        print(f"| {name} | {len(pairs)} | {raised} | {len(hits & strong['motion'])} | {len(hits)} |", flush=True)
+    return baseline
+
+
+def main(faults):
+    right, wrong = Counter(), Counter()
+    alarms = flagged(None)[1] if faults else measure_sets(right, wrong)
+    print("\n| Fault | Found | Without notes | Raised instead or as well |\n|---|--:|--:|---|")
+    for fault in faults or ["unreadable", "unpaired", *FAULTS, "settings", "duplicate"]:
+        check, (faulty, strong, found) = fault.split(":")[0], flagged(fault)
+        right[check] += len(hits := faulty & strong[check])
+        # The copies have their originals' findings.
+        more = {name: {each.removesuffix("copy") for each in ids} - alarms[name] for name, ids in strong.items()}
+        more[check] = strong[check] - faulty - alarms[check]
+        wrong.update({name: len(ids) for name, ids in more.items()})
+        others = ", ".join(f"{name} {len(ids)}" for name, ids in more.items() if ids)
+        print(f"| {fault} | {len(faulty & set(found[check]))} of {len(faulty)} | {len(hits)} | {others} |", flush=True)
+    print("\n| Check | Precision |\n|---|--:|")
+    for check in right + wrong:
+        print(f"| `{check}` | {right[check]} of {right[check] + wrong[check]} |")
 
 
 if __name__ == "__main__":
-    _, alarms = flagged(None)
-    print(
-        "| Check | Faults found | Raised on the 100 pairs as published | Raised instead or as well |\n|---|--:|--:|---|"
-    )
-    for check in sys.argv[1:] or ["unreadable", "unpaired", *FAULTS, "settings", "duplicate"]:
-        faulty, found = flagged(check)
-        more = {name: len(ids - alarms.get(name, set())) for name, ids in found.items() if name != check}
-        others = ", ".join(f"{name} {count}" for name, count in more.items() if count > 2 and check != "duplicate")
-        hits = len(faulty & found.get(check, set()))
-        print(f"| `{check}` | {hits} of {len(faulty)} | {len(alarms.get(check, ()))} | {others} |", flush=True)
+    main(sys.argv[1:])

@@ -16,7 +16,7 @@ TILE = 12
 _TO_LINEAR = (recoding_table(8, "srgb", 16, "linear") / 65535).astype(np.float32)
 _CLIPPED = 0.97
 _MIN_CORRELATION = 0.9
-_MIN_TILES = 30
+_MIN_TILES, _ENOUGH_TILES = 30, 500
 _HAZE_FREE = 0.2  # The most log contrast that a tile may have lost.
 _MIN_HAZE_FREE_TILES = 6
 _UNEVEN = 0.15  # The least spread of the log slope.
@@ -152,7 +152,8 @@ def _along_the_line(fit: TileFit, usable: np.ndarray, has_haze_free: bool) -> Ga
     """Under an even airlight, veil falls along a line as slope rises. The gain is the slope where it reaches zero."""
     if usable.sum() < 2 * _MIN_TILES:
         return None
-    slope, veil, column = fit.slope[usable], fit.veil[usable], np.nonzero(usable)[1]
+    step = int(usable.sum()) // _ENOUGH_TILES + 1
+    slope, veil, column = (each[::step] for each in (fit.slope[usable], fit.veil[usable], np.nonzero(usable)[1]))
     overall = slope.mean(axis=1)
     clearer, left = overall >= np.median(overall), column < np.median(column)
     # The answer must not depend on which tiles are asked.

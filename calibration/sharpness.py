@@ -1,5 +1,8 @@
 """How sharp a picture is, by itself and beside its partner."""
 
+import math
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -53,8 +56,16 @@ def edge_blur_px(windows: list[np.ndarray]) -> float | None:
 
 
 def _bands(image: np.ndarray) -> np.ndarray:
-    blurred = np.stack([cv2.GaussianBlur(image, (0, 0), sigma) for sigma in _BAND_SIGMAS])
-    return blurred[:-1] - blurred[1:]
+    blurred = [cv2.GaussianBlur(image, (0, 0), _BAND_SIGMAS[0])]
+    # Each blur continues from the last, and needs a shorter kernel than one from the start.
+    for before, after in pairwise(_BAND_SIGMAS):
+        sigma = math.sqrt(after**2 - before**2)
+        blurred.append(cv2.GaussianBlur(blurred[-1], (2 * math.ceil(2.8 * sigma) + 1,) * 2, sigma))
+    return -np.diff(blurred, axis=0)
+
+
+def _gradient_power(image: np.ndarray) -> float:
+    return sum(cv2.norm(cv2.Sobel(image, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5), cv2.NORM_L2SQR) for x in (0, 1))
 
 
 def _gradient(image: np.ndarray) -> np.ndarray:
@@ -70,12 +81,12 @@ def relative_blur_px(windows: list[tuple[np.ndarray, np.ndarray]]) -> float | No
     variances = []
     for first, second in windows:
         a, b = _bands(first), _bands(second)
-        power, kept = ((a * other).sum(axis=(1, 2)) for other in (a, b))
-        if kept[2] > 0.7 * np.sqrt(power[2] * np.square(b[2]).sum()) and power[0] > 0:
-            frequency = [np.square(_gradient(band)).sum() / total for band, total in zip(a, power, strict=True)]
+        power, kept = (np.einsum("ijk,ijk->i", a, other) for other in (a, b))
+        if kept[2] > 0.7 * np.sqrt(power[2]) * cv2.norm(b[2]) and power[0] > 0:
             share = np.maximum(kept / power / (kept[2] / power[2]), 0.02)
             band = 0 if share[0] > 0.15 else 1
-            variances.append(-2 * np.log(share[band]) / max(frequency[band] - frequency[2], 0.01))
+            fine, coarse = (_gradient_power(a[index]) / power[index] for index in (band, 2))
+            variances.append(-2 * np.log(share[band]) / max(fine - coarse, 0.01))
     if not variances:
         return None
     variance = float(np.median(variances))

@@ -14,6 +14,8 @@ from twinshot.dataset.checks.check import Check, CheckResult
 from twinshot.dataset.findings import Finding
 
 _SAMPLE, _BORDER = 48, 12
+# A panel's blur biases the registration of smooth pictures, and the rig checks its own geometry.
+_RIG_PX, _RIG_UNCERTAINTIES = 0.3, 6
 
 
 def needs_moving(pair: AlignedPair) -> bool:
@@ -47,9 +49,13 @@ def _findings(pair: AlignedPair, ceiling: float) -> Iterator[Finding]:
             "look at near objects for parallax, and reshoot if there is any."
         )
         yield Finding("misaligned", "warning", message, shift, "px", knock)
-    elif pair.is_rectified and _is_beyond_tolerance(pair):
-        message = f"The frames seem {shift:.2f} px apart after rectifying. Shoot it again, with the rig untouched."
-        yield Finding("misaligned", "warning", message, shift, "px", limits.tolerance_px)
+    elif pair.is_rectified:
+        if shift > (limit := max(limits.tolerance_px, _RIG_PX, _RIG_UNCERTAINTIES * pair.registration.uncertainty_px)):
+            message = (
+                f"The frames seem {shift:.2f} px apart after rectifying. "
+                "To shoot it again, add --redo PICTURE to its `twinshot capture monitor` command."
+            )
+            yield Finding("misaligned", "warning", message, shift, "px", limit)
     elif needs_moving(pair) and not pair.target.is_raw:
         message = (
             f"The frames lie {shift:.2f} px apart, which holds even a perfect restoration to {ceiling:.1f} dB. "

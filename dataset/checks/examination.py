@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
+import numpy as np
+
 from twinshot.calibration.calibrator import Preview
 from twinshot.calibration.frame import Frame
 from twinshot.calibration.miniature import Miniature
@@ -52,7 +55,7 @@ def examine(
         return Examination(CheckResult([turned] if turned else findings), miniature, None)
 
     previews = target.preview, Preview.of(degraded, target.frame.as_shot, target.preview.step)
-    found = register(previews[0].pixels, previews[1].pixels)
+    found = register(_softened(previews[0].pixels, scale / target.preview.step), previews[1].pixels)
     # A rig's geometry and code vouch for a picture with too little detail to register.
     if not is_rectified:
         is_doubtful = not found or found.shift_px > _FAR * max(found.target_size)
@@ -67,3 +70,8 @@ def examine(
     aligned = AlignedPair(pair, recipe, *seen, target.calibration, registration, is_rectified, scale)
     result = run_checks(aligned, rule)
     return Examination(replace(result, findings=[*findings, *result.findings]), miniature, aligned)
+
+
+def _softened(pixels: np.ndarray, scale: float) -> np.ndarray:
+    """Without the detail that a picture lacks if it was enlarged `scale` times."""
+    return pixels if scale <= 2 else cv2.GaussianBlur(pixels, (0, 0), 0.5 * scale)

@@ -95,11 +95,9 @@ def _sharper(pair: AlignedPair) -> _Evidence | None:
 
 
 def _smoother(pair: AlignedPair) -> _Evidence | None:
-    # A camera's noise reduction can smooth a noisy frame, but that blurs it too.
-    if (pair.input_blur_px or 0) > 1:
-        return None
     target, degraded = pair.noise_levels
-    ratio, limit = (target + 0.1) / (degraded + 0.1), pair.recipe.checks.swapped_ratio
+    # A camera's noise reduction also removes texture, which then seems to be the target's noise.
+    ratio, limit = (target + 0.3) / (degraded + 0.3), pair.recipe.checks.swapped_ratio**4
     return _Evidence(f"has {ratio:.1f} times less noise than the target", ratio, "×", limit) if ratio > limit else None
 
 
