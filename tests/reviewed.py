@@ -70,7 +70,7 @@ def shown(page, name):
 
 def point_at(page, x, y):
     """Where a point of the first picture, from 0 to 1 each way, lies on the screen."""
-    box = page.locator(".viewer-layer img").first.bounding_box()
+    box = page.evaluate("document.querySelector('.viewer-layer img').getBoundingClientRect().toJSON()")
     return box["x"] + x * box["width"], box["y"] + y * box["height"]
 
 

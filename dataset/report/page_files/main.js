@@ -23,6 +23,7 @@ function render() {
   if (view === "empty") showEmpty();
   if (view === "summary") summary.show();
   if (view === "pairs") scrollTo(0, grid.show() ? gridScroll : 0);
+  else if (hasMoved && view === "pair" && shownView === "pair") scrollBy(0, Math.min(byId("heading").getBoundingClientRect().top, 0));
   else if (hasMoved) scrollTo(0, 0);
   if (view === "summary" && hasMoved) byId(here.view)?.scrollIntoView();
   [shownView, shownAddress] = [view, address];

@@ -15,13 +15,13 @@ const NO_BOXES = "This release does not tell where its pictures lie in the origi
 const ACTIONS = [
   {
     key: "F", title: "False alarm", help: "dismiss the finding",
-    applies: (view) => isPair(view.item) && view.current && !asksPlace(view) && !isFinal(view.current),
+    applies: (view) => isPair(view.item) && view.current && !asksPlace(view) && !isFinal(view.current) && !rulings.isDropped(view.item),
     isFirst: () => true,
     decide: ({ item, current: { check } }) => ({ action: "dismiss", about: [item], why: "Looked at, and it is no fault.", options: { check } }),
   },
   {
     key: "C", title: "Confirm", help: "the finding is right",
-    applies: (view) => isPair(view.item) && view.current && !asksPlace(view),
+    applies: (view) => isPair(view.item) && view.current && !asksPlace(view) && !rulings.isDropped(view.item),
     isFirst: () => true,
     decide: ({ item, current: { check } }) => ({ action: "confirm", about: [item], why: "Looked at, and the finding is right.", options: { check } }),
   },
