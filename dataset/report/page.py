@@ -1,5 +1,6 @@
 """The page that shows qa.json. As report.html it is read-only and needs no server; `review` serves the same page."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -142,7 +143,8 @@ def read_report(folder: Path, record: Record) -> tuple[Pictures, Markup]:
 
 
 def _script_json(value: Any) -> Markup:
-    return Markup(msgspec.json.encode(value).replace(b"<", rb"\u003c").decode())
+    """In ASCII, which a browser keeps in half the memory, and so reads faster."""
+    return Markup(json.dumps(msgspec.to_builtins(value), separators=(",", ":")).replace("<", r"\u003c"))
 
 
 def _released_files(release: Release) -> dict[str, list[str]]:

@@ -87,7 +87,9 @@ def _pair(row: Row, figures: list[str], charts: dict[tuple[tuple[str, str], ...]
     if patches := colour.get("patches"):
         chart = charts.setdefault(tuple((name, reference) for name, _, reference in patches), len(charts))
         item["patches"] = chart, "".join(seen for _, seen, _ in patches)
-    return {key: value for key, value in item.items() if value}
+    # The script puts back what is usual.
+    usual = {"scene": row["id"], "matrix_source": "camera"}
+    return {key: value for key, value in item.items() if value and value != usual.get(key)}
 
 
 def _digests(row: Row) -> list[str]:

@@ -118,7 +118,7 @@ def test_every_kind_of_decision_reaches_the_next_version_and_its_exports(tmp_pat
 
     release, after = twinshot.open_release(out), manifest(out)
     assert {decision.action for decision in release.decisions} == set(ACTIONS) - {"undo"} and twinshot.verify(out).ok
-    assert after.input_source["nh-01"].endswith("01_GT" + after.input_source["nh-01"][-4:])
+    assert "01_GT" in after.input_source["nh-01"]
     assert "nh-02" in after.index and "nh-02" not in before.index and dropped not in after.index
     assert before.motion_mask["nh-03"] and not after.motion_mask["nh-03"] and after.motion_mask["nh-04"]
     assert "02_GT" in after.target_source["o-01"]

@@ -6,6 +6,8 @@ const SEVERITIES = ["error", "warning", "note"];
 const SPLITS = ["train", "val", "test"];
 const LEFT_OUT = "left out";
 
+for (const item of data.items) if (!item.isFile) item.scene ??= item.id;
+
 /** By id: pairs, files that are in no pair, and targets of the dataset that an audit was compared against. */
 const items = new Map([...data.others.map((other) => ({ ...other, isOther: true })), ...data.items].map((item) => [item.id, item]));
 const reasonsLeftOut = new Map(data.leftOut.map((entry) => [entry.name, entry]));

@@ -29,7 +29,7 @@ function factsOf(item) {
     ["White balance", BALANCES[item.balance]],
     ["Chart", item.layout],
     ["Light", item.temperature_k && `${Math.round(item.temperature_k / 10) * 10} K`],
-    ["Matrix", item.held_out_delta_e && `${item.matrix_source}'s; ΔE00 ${figure(item.held_out_delta_e)} held out, camera ${figure(item.camera_delta_e)}`],
+    ["Matrix", item.held_out_delta_e && `${item.matrix_source ?? "camera"}'s; ΔE00 ${figure(item.held_out_delta_e)} held out, camera ${figure(item.camera_delta_e)}`],
   ];
   const list = (name, facts) => make(name, {}, facts.filter(([, value]) => value).map(([title, value]) => [make("dt", {}, title), make("dd", {}, value)]));
   return [

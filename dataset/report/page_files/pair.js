@@ -129,11 +129,13 @@ const pairView = {
   },
 
   showStrip() {
-    const first = Math.max(this.index - 2, 0);
+    const first = Math.max(this.index - 2, 0), made = this.stripPictures ?? new Map();
+    this.stripPictures = new Map(); // Most are the same after a step, and need not be loaded again.
+    const pictureOf = (step) => this.stripPictures.set(step, made.get(step) ?? halves(step.item)).get(step);
     fill(byId("strip"), this.steps.slice(first, first + 2 + this.NEARBY).map((step, offset) => {
       const outcome = step.check && rulings.outcome(step);
       return make(`a.${outcome ? "settled" : ""}`, { href: addressWith(choiceOf(step)), ariaCurrent: String(first + offset === this.index), tabIndex: -1 },
-        halves(step.item), make("b", {}, step.item.id), make("span.tags", {}, step.check ? tag(outcome || step.check, toneOf(step)) : tagsOf(step.item)));
+        pictureOf(step), make("b", {}, step.item.id), make("span.tags", {}, step.check ? tag(outcome || step.check, toneOf(step)) : tagsOf(step.item)));
     }));
   },
 
