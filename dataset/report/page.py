@@ -14,7 +14,7 @@ import msgspec
 from markupsafe import Markup
 
 from twinshot.baseline.scores import Scores
-from twinshot.core.files import relative_name, write_text
+from twinshot.core.files import relative_name, to_builtins, write_text
 from twinshot.core.naming import SPLITS
 from twinshot.core.templates import render_html
 from twinshot.core.web import shared_file
@@ -144,7 +144,7 @@ def read_report(folder: Path, record: Record) -> tuple[Pictures, Markup]:
 
 def _script_json(value: Any) -> Markup:
     """In ASCII, which a browser keeps in half the memory, and so reads faster."""
-    return Markup(json.dumps(msgspec.to_builtins(value), separators=(",", ":")).replace("<", r"\u003c"))
+    return Markup(json.dumps(to_builtins(value), allow_nan=False, separators=(",", ":")).replace("<", r"\u003c"))
 
 
 def _released_files(release: Release) -> dict[str, list[str]]:
