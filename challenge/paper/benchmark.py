@@ -18,6 +18,7 @@ from twinshot.challenge.measuring import METRICS, Measures, Metric, MetricSet
 from twinshot.challenge.pairs import TargetSet
 from twinshot.challenge.paper.folder import PaperFolder, file_names
 from twinshot.challenge.paper.running import ModelRun, Task, Timing, Training, label_of, write_unprocessed
+from twinshot.challenge.readme import Readme
 from twinshot.challenge.scoring import ImageScore, Scores, means, score_submission
 from twinshot.challenge.targets import check_files
 from twinshot.core.errors import TwinshotError
@@ -116,13 +117,13 @@ def run_benchmark(known: TargetSet, asked: Methods, folder: PaperFolder, runner:
     tracks = list(dict.fromkeys(pair.track for pair in task.pairs))
     all_tracks = file_names(sorted({pair.track for pair in task.release.pairs} - {""}))
     suffixes = {track: f"-{all_tracks[track]}" if track else "" for track in tracks}
-    names = file_names(["unprocessed", *(Path(name_of(model)).name for model in asked.models)])
+    names = file_names(["unprocessed", *map(name_of, asked.models)])
 
     write_unprocessed(task, names["unprocessed"], folder, runner)
     methods = [scored(UNPROCESSED, folder.out / "results" / names["unprocessed"])]
     _require_alike([*methods, *outside])
     for model in asked.models:
-        run = ModelRun(model, names[Path(name_of(model)).name], asked.budget, asked.seed, asked.device, folder, runner)
+        run = ModelRun(model, names[name_of(model)], asked.budget, asked.seed, asked.device, folder, runner)
         trainings = {track: run.train(task, track, suffixes[track]) for track in tracks}
         timing = run.restore(task, trainings)
         method = scored(label_of(model), folder.out / "results" / run.name)
@@ -188,7 +189,8 @@ def _ranked(track: str, suffix: str, methods: Sequence[Method]) -> TrackBenchmar
         if own := [image for image in method.scores.images if image.track == track]:
             images[method.label], values = own, means(own)
             by_scene = {metric: _by_scene(own, metric) for metric, mean in values.items() if mean is not None}
-            stated = method.scores.readme and method.scores.readme.seconds_per_image(fmean(i.megapixels for i in own))
+            readme = method.scores.readme or Readme()
+            stated = readme.seconds_per_image(fmean(image.megapixels for image in own))
             kind = "reference" if method.label == UNPROCESSED else "ranked"
             rows.append(
                 Row(method.label, kind, values, by_scene, method.timing.seconds[track] if method.timing else stated)

@@ -13,7 +13,7 @@ from twinshot.challenge.entries import UNPROCESSED, Entry
 from twinshot.challenge.pairs import ScoredPair, TargetSet
 from twinshot.challenge.paper.benchmark import Benchmark, TrackBenchmark
 from twinshot.challenge.paper.dataset_exhibits import cell_height, shortened, show
-from twinshot.challenge.paper.exhibits import PAGE_IN, Exhibits
+from twinshot.challenge.paper.exhibits import COLUMN_IN, PAGE_IN, Exhibits
 from twinshot.challenge.paper.facts import spread
 from twinshot.challenge.results import convert
 from twinshot.core.errors import TwinshotError, some_of
@@ -78,7 +78,8 @@ def draw_comparison(benchmark: Benchmark, track: TrackBenchmark, choices: Choice
             columns.append({name: _views(results.shown(pairs[name]), boxes[name]) for name in ids})
     columns.append({name: _views(targets[name], boxes[name]) for name in ids})
 
-    width = (PAGE_IN - 0.2) / len(columns) - 0.03
+    is_wide = len(columns) > 3
+    width = ((PAGE_IN if is_wide else COLUMN_IN) - 0.2) / len(columns) - 0.03
     titles = [
         textwrap.fill(shortened(title, int(30 * width)), int(17 * width)) for title in ("Input", *labels[1:], "Target")
     ]
@@ -87,7 +88,7 @@ def draw_comparison(benchmark: Benchmark, track: TrackBenchmark, choices: Choice
         heights = [cell_height([view.shape[1::-1]], width) for name in shown for view in columns[0][name]]
         height = min(sum(heights) + 0.23 * len(shown) + 0.25, _TALLEST_IN)
         file = f"comparison{track.suffix}" + (f"-{number}" if first else "")
-        with exhibits.figure(file, caption, "targets", height, wide=True) as figure:
+        with exhibits.figure(file, caption, "targets", height, wide=is_wide) as figure:
             grid = figure.subplots(len(heights), len(columns), squeeze=False, height_ratios=heights)
             for row, name in enumerate(shown):
                 (left, top, wide, high), size = boxes[name], known.size_of(pairs[name])

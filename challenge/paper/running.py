@@ -78,9 +78,7 @@ class Task:
 
 def label_of(model: ModelChoice) -> str:
     """A model's name in a table."""
-    if (name := name_of(model)) not in MODELS:
-        return Path(name).name
-    title = re.sub(r"^(The|An?) ", "", title_of(name))
+    title = re.sub(r"^(The|An?) ", "", title_of(name_of(model)))
     return title[0].upper() + title[1:]
 
 
@@ -131,9 +129,9 @@ class ModelRun:
         list(self.runner.map("Checking the training pairs", _check, files))
         stage = f"Training {label_of(self.model)}" + (f" on {track}" if track else "")
         report = partial(_report_percent, self.runner, stage)
-        state = train(model, TrainingSet(pairs, self.seed, self.runner), self.budget, checkpoints / key, report)
         model.encoding, model.bits = task.release.encoding, task.release.recipe.image.bits
         model.scale = scale_of(next(pair for pair in task.pairs if pair.track == track))
+        state = train(model, TrainingSet(pairs, self.seed, self.runner), self.budget, checkpoints / key, report)
         with self.folder.writing(weights) as staging:
             save_model(model, name_of(self.model), staging / weights)
         parameters = sum(parameter.numel() for parameter in model.parameters())
@@ -173,7 +171,7 @@ class ModelRun:
     def _identity(self) -> tuple[str, str]:
         """With the checksum of a user's code or file, so that an edited model is trained again."""
         name = name_of(self.model)
-        source = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None) or name
+        source = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None) or str(self.model)
         return name, "" if name in MODELS else sha256_if_readable(Path(source))
 
 

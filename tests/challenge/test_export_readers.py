@@ -31,7 +31,7 @@ BIBTEX = '@inproceedings{lab2020,\n  author = {M{\\"u}ller, A.},\n  title = {{Ha
 
 # BasicSR 1.4.2 imports a module that torchvision has since renamed. Nothing of BasicSR itself is replaced.
 BASICSR = """
-import importlib, json, os, sys
+import importlib, json, logging, os, sys
 import numpy as np
 from twinshot.challenge.learned import import_torchvision
 import_torchvision()
@@ -39,6 +39,7 @@ sys.modules["torchvision.transforms.functional_tensor"] = importlib.import_modul
 from basicsr.data import build_dataset
 from basicsr.train import train_pipeline
 from basicsr.utils.options import parse_options
+logging.getLogger("basicsr").setLevel("INFO")
 for folder, options, trains in json.loads(sys.argv[1]):
     os.chdir(folder)
     if os.path.exists("paired_16bit_dataset.py") and "paired_16bit_dataset" not in sys.modules:
@@ -79,7 +80,6 @@ def deep(tmp_path_factory):
 @pytest.fixture(scope="module")
 def scaled(tmp_path_factory):
     """Super-resolution by 3."""
-    pytest.skip("the build does not take super-resolution yet")
     targets = [encoded(scene(seed, (330, 240))) for seed in range(1, 5)]
     pairs = [(cv2.resize(target, (110, 80), interpolation=cv2.INTER_AREA), target) for target in targets]
     return built(tmp_path_factory.mktemp("scaled"), pairs, {"preset": "super-resolution"})

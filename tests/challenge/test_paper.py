@@ -17,7 +17,7 @@ from twinshot.core.files import write_json
 from twinshot.core.images import read_image, shrink
 from twinshot.core.png import write_png
 
-from support import DATA, encoded, needs_shared, scene, snapshot
+from support import DATA, REPOSITORY, encoded, needs_shared, scene, snapshot
 
 needs_latex = pytest.mark.skipif(
     not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext"
@@ -200,3 +200,40 @@ def test_mistakes_are_found_before_any_training(haze, entries, answers, pack, tm
     ):
         assert cause in cli("paper", haze, out := tmp_path / "out", "--model", "unet", *options, status=status).stderr
         assert not (out / "models").exists()
+
+
+@needs_latex
+def test_super_resolution_from_two_sources(tmp_path):
+    for seed in range(1, 9):
+        folder, target = tmp_path / "ab"[seed % 2], encoded(scene(seed, (320, 224)))
+        write_png(folder / f"{seed}_hr.png", target)
+        write_png(folder / f"{seed}_lr.png", shrink(target, 160))
+        with (folder / "pairs.csv").open("a") as rows:
+            rows.write("input,target,split\n" * (seed < 3))
+            rows.write(f"{seed}_lr.png,{seed}_hr.png,{('train', 'val', 'test', 'test')[(seed - 1) // 2]}\n")
+    citations = {"a": r"@article{a20, author = {M{\"u}ller}, title = {Fog \& more}, year = 2020}", "b": "B {1 & co"}
+    lists = (
+        f"[[sources]]\nname = '{n}'\npath = '{n}/pairs.csv'\ncitation = '{text}'\n" for n, text in citations.items()
+    )
+    (tmp_path / "all.toml").write_text("".join(lists))
+    twinshot.build(tmp_path / "all.toml", release := tmp_path / "release", recipe="super-resolution", baseline=False)
+    twinshot.paper(release, out := tmp_path / "paper", models=["wiener"])
+    text = printed(out)
+    check_against_score(
+        out, release, text, {"Wiener deconvolution": "wiener", "Unprocessed input": "unprocessed"}, "x2"
+    )
+    assert all(words in text for words in ("Muller. Fog & more. 2020.", "B {1 & co"))
+    assert citations["a"] in (out / "references.bib").read_text()
+    scores = twinshot.score(out / "results/wiener", release).to_dataframe()
+    sources = scores.id.map({pair.id: pair.source for pair in twinshot.open_release(release).pairs})
+    by_source = table(out, "by-source-x2").query("method == 'Wiener deconvolution'").set_index("group").psnr
+    assert by_source.to_dict() == pytest.approx(scores.psnr.groupby(sources).mean().to_dict())
+
+
+@needs_latex
+def test_a_release_of_format_1_with_a_single_test_scene(tmp_path):
+    shutil.unpack_archive(REPOSITORY / "tests/data/release-format-1.zip", old := tmp_path / "old")
+    result = twinshot.paper(old, out := tmp_path / "paper", models=["dcp"])
+    assert result.rows[-1]["psnr"] == pytest.approx(13.720526, abs=2e-6)
+    assert "no interval and no test" in (text := printed(out))
+    assert "±" not in text
