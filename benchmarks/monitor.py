@@ -1,6 +1,6 @@
 """The monitor rig, simulated: its accuracy, what twinshot adds to the rig's own time, and a full-size release.
 
-python benchmarks/monitor.py [accuracy] [overhead] [release] [mistakes] [faultless] [checks] [--keep DIR] [--old COMMAND]
+python benchmarks/monitor.py [accuracy] [overhead] [release] [mistakes] [faultless] [checks] [OPTIONS]
 
 `checks` times a session against another version of twinshot, whose command --old gives.
 """
@@ -26,8 +26,9 @@ from twinshot.core.transfer import from_light
 from harness import DATA, TWINSHOT, run
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from rig_truth import misalignment_px, panel_errors
 from tired_operator import release_faults, run_session, write_content
+
+from rig_truth import misalignment_px, panel_errors
 
 RIG, SENSOR_WIDTH = {"size": (2080, 1552)}, 2112
 

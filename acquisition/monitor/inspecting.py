@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twinshot.acquisition.cameras.camera import Exposure
-from twinshot.acquisition.monitor.naming import name_key, option
+from twinshot.acquisition.monitor.naming import ALL, name_key, option
 from twinshot.acquisition.monitor.screen_camera import ScreenCamera
 from twinshot.acquisition.monitor.state import MonitorState
 from twinshot.calibration.loading import open_frame
@@ -41,7 +41,7 @@ class PanelStillOnError(TwinshotError):
 
 @dataclass(frozen=True)
 class Objection:
-    """Why a reading stops the run. `redo` names what may have to be shot again."""
+    """Why a reading stops the run. A --redo of `redo` then starts afresh, even if the stopped run had it too."""
 
     fault: str
     remedy: str
@@ -59,6 +59,8 @@ class Inspector:
     def __init__(self, camera: ScreenCamera, state: MonitorState, tolerance: float, accepted: Collection[str]) -> None:
         self._camera, self._state, self._tolerance, self._accepted = camera, state, tolerance, accepted
         self._session = state.session
+        self._shown = {track: own.refused for track, own in state.now.passes.items()}
+        """The readings that stopped the last run."""
 
     def judge_new(self, track: str, view: ScreenView, reading: Reading) -> list[str]:
         """Show the first reading of a pass, and raise `TwinshotError` if it is another panel's or none.
@@ -193,9 +195,7 @@ class Inspector:
 
     def _bare_again(self) -> str:
         """A bare pass that other passes were proven against cannot be calibrated anew without them."""
-        now = self._state.now
-        is_needed = any(shot.is_bracketed for track in now.panels for shot in now.passes[track].confirmed.values())
-        return "all" if is_needed else BARE
+        return ALL if self._state.now.has_proven_panel else BARE
 
     def _against_own_light(self, track: str, reading: Reading, before: Reading) -> Objection | None:
         """Such a change is another panel's, and would leave the pass's patterns badly exposed."""
@@ -249,14 +249,14 @@ class Inspector:
         return Objection(
             fault,
             f"{first} {remedy}, and {GO_ON}. If the rig is right now and was wrong then, add {option('--redo', again)}",
-            again,
+            None if track == BARE else track,
         )
 
     def _is_overruled(self, track: str, reading: Reading) -> bool:
         """An --accept that is left in the command must not also cover the next mistake."""
         if track not in self._accepted:
             return False
-        shown = self._state.now.passes[track].refused
+        shown = self._shown.get(track)
         if shown is None:
             return self._state.now.passes[track].baseline is None and not self._against_others(track, reading)
         return is_same_panel(reading, shown) and not screen_change(reading, shown, self._tolerance)
@@ -268,7 +268,7 @@ class Inspector:
 
     def _note(self, track: str, outcome: Outcome, reading: Reading, objection: Objection | None) -> None:
         advised = [objection.redo] if objection and objection.redo and outcome == "refused" else []
-        fault = objection and objection.fault
+        fault, self._shown[track] = objection and objection.fault, None
         self._session.note("reading", track=track, outcome=outcome, reading=reading, fault=fault, redo_advised=advised)
         if objection and outcome == "baseline":
             self._session.say(f"Accepted, as you asked: {objection.fault}")

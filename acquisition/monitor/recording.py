@@ -113,7 +113,14 @@ def record_monitor(
         _refuse_changes(session, redone, screen, settings, remembered)
         shown = [copy_into(session.folder, picture) for picture in found]
         panels = [track for track in mounts if track != BARE]
-        session.note("content", screen=screen, pictures=journal_entries(shown), panels=panels, settings=settings)
+        session.note(
+            "content",
+            screen=screen,
+            pictures=journal_entries(shown),
+            panels=panels,
+            settings=settings,
+            redo=[redo.what for redo in redos],
+        )
         for event in redone:
             session.note("redo", **event)
         state.write_table()
@@ -145,7 +152,7 @@ def record_monitor(
 
 def _mounts(request: MonitorRequest, earlier: SessionProgress, say: Say) -> dict[str, str | None]:
     """By track, what a simulated rig mounts for it. With no panels given, they are the last run's."""
-    given = request.panels or earlier.last_start.get("panels") or earlier.panels or ("toled", "poled")
+    given = request.panels or earlier.last_start.get("panels") or ("toled", "poled")
     typed = [load_panel(panel)[0] if request.camera.is_simulated else panel.strip() for panel in given]
     names = track_names(typed, earlier.panels)
     for new, old in zip(typed, names, strict=True):
@@ -169,15 +176,17 @@ def _redo_events(
 ) -> list[dict[str, Any]]:
     """The journal's entries for --redo. One that an interrupted run has already carried out goes on instead."""
     numbers, events = {picture.name: picture.number for picture in pictures}, []
-    is_bare_needed = any(shot.is_bracketed for track in now.panels for shot in now.passes[track].confirmed.values())
     for redo in dict.fromkeys(redos):
         tracks, chosen = list(redo.tracks), None
         if redo.what in now.redoing:
-            say(f"Shooting {redo.what} again was begun by an earlier run, and goes on where it stopped.")
+            say(
+                f"The last run's --redo of {redo.what} goes on where it stopped. "
+                "To start it afresh, first run the command once without it."
+            )
             continue
         if redo.picture:
             chosen = [numbers[redo.picture]] if redo.picture in numbers else []
-        elif redo.what == BARE and is_bare_needed:
+        elif redo.what == BARE and now.has_proven_panel:
             chosen = list(now.passes[BARE].confirmed)  # The panels' figures rest on its calibration, which stays.
         elif redo.what in (BARE, ALL):
             tracks = list(dict.fromkeys([BARE, *now.passes]))

@@ -88,13 +88,15 @@ class SessionProgress:
         self.last_start: Event = {}
         """The last run's `screen`, `panels` and `settings`. Early sessions recorded only the first."""
         self.redoing: set[str] = set()
-        """What --redo has asked for since the session was last complete."""
+        """What the last run's --redo asked for, unless that run came to its end."""
 
     def apply(self, event: Event) -> None:
         """Take in the journal's next entry."""
         kind = event["event"]
         if kind == "content":
             self._start(event)
+        elif kind == "frame" and "track" in event:
+            self.passes.setdefault(event["track"], Pass())
         elif kind == "picture":
             own = self.passes[event["track"]]
             # Passes from before there were readings stand as they were shot.
@@ -119,6 +121,7 @@ class SessionProgress:
         # Early sessions only ever gained pictures.
         self.pictures = ({} if "panels" in event else self.pictures) | {entry.name: entry.number for entry in listed}
         self.last_start = event
+        self.redoing &= set(event.get("redo", ()))
         msgspec.convert((event.get("panels", []), event.get("settings", {})), tuple[list[str], dict[str, Any]])
         for own in self.passes.values():
             own.is_open = False  # Nobody knows what happened to the rig between two runs.
@@ -151,15 +154,23 @@ class SessionProgress:
     def panels(self) -> list[str]:
         """The panels that have pictures, and those that the last run was to shoot.
 
-        Of early passes whose names differ only in case, the one with the most pictures counts.
+        Early sessions do not say what was to be shot, so there any pass that was begun counts. Of their passes whose
+        names differ only in case, the one with the most pictures counts.
         """
-        begun = [track for track, own in self.passes.items() if track != BARE and (own.confirmed or own.unconfirmed)]
+        is_early = "panels" not in self.last_start
+        others = ((track, own) for track, own in self.passes.items() if track != BARE)
+        begun = [track for track, own in others if is_early or own.confirmed or own.unconfirmed]
         chosen: dict[str, str] = {}
         for track in (*begun, *self.last_start.get("panels", ())):
             rival = chosen.setdefault(folded_name(track), track)
             if len(self.passes[track].confirmed) > len(self.passes[rival].confirmed):
                 chosen[folded_name(track)] = track
         return list(chosen.values())
+
+    @property
+    def has_proven_panel(self) -> bool:
+        """Whether any panel's shots are bracketed. Their figures then rest on the bare pass's calibration."""
+        return any(shot.is_bracketed for track in self.panels for shot in self.passes[track].confirmed.values())
 
     def missing(self, track: str) -> list[str]:
         """The names of the pictures that a pass has not confirmed."""

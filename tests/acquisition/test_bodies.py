@@ -31,6 +31,7 @@ Shutter speed             (d20d ro u32): Enumeration [0,1966081,65537,65596,6563
 Battery Level(0xd218):(readwrite) (type=0x2) Range [255 - 100, step 1] value: 255
 Capture Target(0xd222):(readwrite) (type=0x4) Enumeration [1,17,16] value: 16
 ISO(0xd21e):(read only) (type=0x6) Enumeration [] value: 16777215
+Image Stabilization       (d0d9 ro u8 ): Enumeration [2,1] value: 2
 Property 0xd220: error 2002 on query.
 [Unknown Property]        (d1ca rw str): 'DSC'
 [Unknown Property]        (d1d4 ro u8 ): Enumerat"""
@@ -108,6 +109,7 @@ def test_a_body_with_locked_and_missing_settings_is_shot_as_far_as_it_allows(tmp
         assert shooter.settle(Exposure(1 / 80, 8, 800), 5500) == Exposure(1 / 100, 2.8, 800)
         assert shooter.status.battery_percent is None and shooter.status.shutters_s == [1 / 400, 1 / 100, 1 / 60, 1, 30]
         assert any("It is f/2.8. Set it on the lens" in remark for remark in shooter.status.remarks)
+        assert any("keeps its stabiliser on" in remark for remark in shooter.status.remarks)
         assert not read_exif(shoot(shooter)[0]).automatic_balance
 
 

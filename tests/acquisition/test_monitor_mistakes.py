@@ -131,6 +131,11 @@ def test_the_operator_is_asked_for_each_step_reminded_of_a_panel_and_checks_agai
     assert asked == ["Take", "Mount", "Take", "Mount", "Take", "Take"] and unfinished(half) == []
 
 
+def test_an_accept_that_is_left_in_the_command_does_not_pass_a_panel_for_the_bare_lens(half):
+    with pytest.raises(TwinshotError, match="so the toled panel seems to be on the lens"):
+        record(half, ["panel-left-on:1"], accept="bare")
+
+
 @pytest.mark.parametrize(("fault", "words"), [("gamma", r"tone curve.*2\.2 to 2\.[34]"), ("night-light", "colour has")])
 def test_a_monitor_whose_tone_or_colour_has_changed_overnight_stops_the_run(half, fault, words):
     before = shot(half)
@@ -235,8 +240,10 @@ def test_a_session_of_the_first_format_says_whether_it_is_finished(tmp_path):
         archive.extractall(tmp_path)
     assert unfinished_passes(tmp_path / "monitor") == []
     lines = (tmp_path / "monitor/journal.jsonl").read_text().splitlines(keepends=True)
-    (tmp_path / "monitor/journal.jsonl").write_text("".join(lines[:-1]))
-    assert list(map(str, unfinished_passes(tmp_path / "monitor"))) == ["Pass toled has 0 of 1 pictures."]
+    first_of_panel = next(number for number, line in enumerate(lines) if json.loads(line).get("track") == "toled")
+    for kept in (lines[:-1], lines[: first_of_panel + 1]):
+        (tmp_path / "monitor/journal.jsonl").write_text("".join(kept))
+        assert list(map(str, unfinished_passes(tmp_path / "monitor"))) == ["Pass toled has 0 of 1 pictures."]
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -79,8 +79,9 @@ class Profile:
             remarks.append(
                 "twinshot has no profile for this maker. Set the camera to M, manual focus, a fixed ISO and RAW."
             )
-        if not self.config.first("imagestabilization"):
-            remarks.append(f"This body does not report its stabiliser. Check that {self.stabiliser} is off.")
+        if (stabiliser := self.config.get("imagestabilization")) != "Off":
+            state = "does not report its stabiliser" if stabiliser is None else "keeps its stabiliser on"
+            remarks.append(f"This body {state}. Check that {self.stabiliser} is off.")
         if not self._has_copy:
             remarks.append("This body keeps no copy on its card, so the session holds the only one.")
         if not self._apertures():

@@ -21,8 +21,12 @@ class Sony(Profile):
 
     raw = ("RAW",)
     raw_and_jpeg = ("RAW+JPEG", "RAW+JPEG (Fine)", "RAW+JPEG (X.Fine)", "RAW+JPEG (Std)")
-    needed: ClassVar[Choices] = {"capturemode": ("Single Shot",), "imagestabilization": ("Off",)}
-    preferred: ClassVar[Choices] = {"dro": ("Off",), "imagesize": ("Large",), "pcsaveimgsize": ("Original",)}
+    preferred: ClassVar[Choices] = {
+        "imagestabilization": ("Off",),
+        "dro": ("Off",),
+        "imagesize": ("Large",),
+        "pcsaveimgsize": ("Original",),
+    }
     raw_menus = (
         "set File Format (or Quality) to RAW & JPEG. Under PC Remote Function, set Still Img. Save Dest. to PC Only "
         "or PC+Camera, and RAW+J PC Save Img to RAW & JPEG"
@@ -48,7 +52,7 @@ class Sony(Profile):
             if (state := self._number(slot)) is not None
         ]
         wanted = _BOTH if (any(cards) if cards else now != _COMPUTER) else _COMPUTER
-        self.config.choose(_DESTINATION, wanted)
+        self.config.set(_DESTINATION, wanted, lambda found: found == wanted)
         if (now := self.config.get(_DESTINATION)) == _CARD:
             raise SetupError(f"The camera saves to its card alone. In its menu, {self.raw_menus}.")
         return bool(now == _BOTH)

@@ -79,6 +79,7 @@ def turn_dials_to_manual(settings: dict[int, Property], exposure_codes: tuple[in
     """
     program, aperture = settings[PROGRAM], settings[F_NUMBER]
     aperture.settable |= program.value & 0xFFFF not in (MANUAL, APERTURE_PRIORITY) and has_aperture(aperture)
+    aperture.settable &= len(aperture.choices) != 1
     program.value = MANUAL
     for code in (BALANCE, *exposure_codes):
         settings[code].settable = True

@@ -206,12 +206,15 @@ def _from_dump(dump: Dump, protocol: int) -> dict[int, Property]:
             settings.pop(p.QUALITY, None)
         settings |= {code: replace(settings[code], kind="I") for code in (p.PROGRAM, p.DRIVE)}
     for second, code in _SECOND_CODES.items():
-        if second in settings and _FILE_FORMAT not in dump.properties:  # Protocol 3 has other uses for these codes.
+        # Newer bodies have other uses for these codes.
+        if second in settings and set(settings[second].choices) & set(usual[code].choices):
             settings[code] = settings[second]
     quality = _FILE_FORMAT if _FILE_FORMAT in settings else p.QUALITY
-    p.turn_dials_to_manual(settings, (_SHUTTER, _ISO, quality))
+    p.turn_dials_to_manual(settings, (_SHUTTER, _ISO, quality, *{_DESTINATION} & set(settings)))
     for code in (_SHUTTER, _ISO):
         setting = settings[code]
+        if code == _ISO and protocol == 2:  # The library counts its steps along this list.
+            setting.choices, setting.limits = setting.choices or usual[code].choices, None
         setting.steps = () if setting.choices else usual[code].choices
         if setting.value not in setting.values or (code == _SHUTTER and not p.seconds_of(setting.value)):
             setting.value = setting.values[len(setting.values) // 2]
