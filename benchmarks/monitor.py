@@ -34,7 +34,7 @@ RIG, SENSOR_WIDTH = {"size": (2080, 1552)}, 2112
 
 
 def accuracy(folder):
-    said, rig = [], RIG | {"faults": ["late-display@52", "nudge@100"]}
+    said, rig = [], RIG | {"faults": ["late-display@55", "nudge@103"]}
     changes = {"burst": 4, "settle_s": 0, "check_every": 4}
     twinshot.capture_monitor(
         folder / "session", DATA / "photos", camera="sim", simulation=rig, changes=changes, say=said.append

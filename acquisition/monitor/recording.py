@@ -201,6 +201,7 @@ def _refuse_changes(
 ) -> None:
     """Every pass must show the same pictures in the same way. A pass that is begun anew may change its settings."""
     after = read_progress(session.folder)
+    after.drop_unchecked_calibrations()
     for event in redone:
         after.apply({"event": "redo", **event})
     if after.passes[BARE].views:

@@ -67,9 +67,9 @@ class PassShooter:
         if self._state.now.passes[track].views:
             self._inspector.take_up(track)
             self._doubt_last_block(content)
-            self._check()
         else:
             self._calibrate()
+        self._check()
         self._status.activity, self._last_picture_at = f"Shooting pass {track}", time.monotonic()
         nudges, failures, by_name = 0, Counter[str](), {entry.name: entry for entry in content}
         while todo := [by_name[name] for name in self._state.now.missing(track)]:

@@ -125,6 +125,14 @@ class SessionProgress:
         msgspec.convert((event.get("panels", []), event.get("settings", {})), tuple[list[str], dict[str, Any]])
         for own in self.passes.values():
             own.is_open = False  # Nobody knows what happened to the rig between two runs.
+        if "panels" in event:
+            self.drop_unchecked_calibrations()
+
+    def drop_unchecked_calibrations(self) -> None:
+        """A calibration that no check followed may have measured a change of the rig, so a new run repeats it."""
+        for track, own in self.passes.items():
+            if len(own.views) == 1 and not (own.confirmed or own.unconfirmed):
+                self.passes[track] = Pass(refused=own.refused)
 
     def _read(self, track: str, outcome: Outcome, reading: Reading) -> None:
         own = self.passes[track]

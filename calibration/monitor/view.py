@@ -85,6 +85,3 @@ def _positions(view: ScreenView, size: Size) -> tuple[int, np.ndarray]:
     for _ in range(turns):
         positions, width, height = np.stack([positions[1], width - 1 - positions[0]]), height, width
     return turns, positions
-
-
-View = ScreenView

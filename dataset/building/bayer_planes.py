@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.calibration.geometry import Size, corners, project, scaling, translation
-from twinshot.calibration.monitor.view import View
+from twinshot.calibration.monitor.view import ScreenView
 from twinshot.calibration.raw.bayer import BayerFrame
 from twinshot.core.files import sha256, write_json
 from twinshot.dataset.findings import Box
@@ -38,7 +38,7 @@ def write_bayer_planes(folder: Path, pair: CheckedPair, rendering: Rendering) ->
 
 
 def _write(
-    path: Path, frame: BayerFrame, to_frame: np.ndarray, view: tuple[View, Size] | None, rendering: Rendering
+    path: Path, frame: BayerFrame, to_frame: np.ndarray, view: tuple[ScreenView, Size] | None, rendering: Rendering
 ) -> dict[str, object]:
     """With a `view`, `to_frame` leads only as far as the rectified picture of that size."""
 

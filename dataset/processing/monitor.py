@@ -12,7 +12,7 @@ from twinshot.calibration.framing import fitted
 from twinshot.calibration.geometry import Size
 from twinshot.calibration.monitor.board import read_code
 from twinshot.calibration.monitor.passes import BARE, PANEL, PICTURES, REPORT, PassReport
-from twinshot.calibration.monitor.view import View, read_view
+from twinshot.calibration.monitor.view import ScreenView, read_view
 from twinshot.core.errors import TwinshotError
 from twinshot.core.formats import read_versioned
 from twinshot.core.naming import Role
@@ -23,6 +23,7 @@ from twinshot.dataset.checks.light import changed_settings
 from twinshot.dataset.findings import Finding
 
 _CHECKED_SIDE = 1000
+_REDO = "To shoot it again, add --redo PICTURE to its `twinshot capture monitor` command."
 _ROLES: tuple[Role, Role] = ("target", "input")
 
 
@@ -31,7 +32,7 @@ class MonitorPair:
     """Each tuple is the target's, and then the input's."""
 
     originals: tuple[Frame, Frame]
-    views: tuple[View, View]
+    views: tuple[ScreenView, ScreenView]
     size: Size
     exposure_ratio: float | None
 
@@ -60,11 +61,11 @@ class MonitorPair:
                 yield Finding("size", "error", message, abs(frame.width - view.frame_size[0]), "px", 0, frame=role)
                 return
             if changes := changed_settings(replace(frame.exif, **view.exposure), frame.exif):  # type: ignore[arg-type]
-                message = f"Within its pass, {' and '.join(changes)}. Shoot that picture again."
+                message = f"Within its pass, {' and '.join(changes)}. {_REDO}"
                 yield Finding("settings", "error", message, len(changes), "settings", 0, frame=role)
             codes.append(read_code(view.screen, view.sighting, frame))
         if codes[0] is None or codes[1] is None or not np.array_equal(codes[0], codes[1]):
-            message = "The codes in the margins do not say that both frames show one picture. Shoot it again."
+            message = f"The codes in the margins do not say that both frames show one picture. {_REDO}"
             yield Finding("mismatched", "error", message)
 
     def target(self, calibrator: Calibrator) -> CalibratedTarget:

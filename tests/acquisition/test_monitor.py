@@ -56,7 +56,7 @@ def recorded(tmp_path_factory):
     folder, said = tmp_path_factory.mktemp("monitor"), []
     content = DATA / "photos" if DATA.is_dir() else write_content(folder / "content", 8, (1280, 720))
     with x_server(folder, "1280x720") as framebuffer:
-        faults = ["flash@36", "late-display@40", "nudge@52"]
+        faults = ["flash@39", "late-display@43", "nudge@55"]
         twinshot.capture_monitor(
             folder / "session",
             content,
@@ -203,7 +203,7 @@ def test_odd_content_is_named_first_and_a_dimmed_run_resumes_where_it_stopped(tm
     picture.resize((160, 90)).save(content / "small.png")
     (content / "broken.jpg").write_text("no")
     with pytest.raises(TwinshotError, match=r"changed by -10\.0%.*last 2 pictures"):
-        record(tmp_path, ["dim@34"], said.append)
+        record(tmp_path, ["dim@37"], said.append)
     for words in ("their side: 3 é", "Grey, and shown so: 4", "transparency: 4", "small.png: it is only", "broken.jpg"):
         assert words in "\n".join(said[:6])
     assert len(record(tmp_path).pairs) == 4

@@ -21,7 +21,7 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.png import write_png
 
 from soak import journal
-from support import REPOSITORY, encoded, scene, snapshot
+from support import REPOSITORY, encoded, manifest, scene, snapshot
 
 BOTH = "toled", "poled"
 
@@ -159,6 +159,14 @@ def test_pictures_that_a_killed_run_could_not_check_stand_only_if_they_still_loo
         assert len(record(half).pairs) == 4 and len(shot(half)) - before == 2 * spoilt
 
 
+def test_a_calibration_during_which_the_monitor_dimmed_is_not_used(tmp_path):
+    write_content(tmp_path / "content", 3)
+    with pytest.raises(TwinshotError, match="brightness has changed"):
+        record(tmp_path, ["dim@25"])
+    record(tmp_path)
+    assert release_faults(tmp_path, ["toled"]) == []
+
+
 def test_a_picture_that_is_edited_during_the_run_is_shown_unchanged_to_every_pass(finished):
     path, said = finished / "content/4.png", []
     original = path.read_bytes()
@@ -207,6 +215,16 @@ def test_an_unfinished_pass_says_so(half, finished, tmp_path):
     # The same command goes on, and does not shoot it a third time.
     assert len(record(finished, redo="2-toled").pairs) == 4 and shot(finished).count(("toled", "2")) == 2
     assert unfinished(finished) == []
+
+
+def test_build_stops_for_an_unfinished_pass_unless_that_is_accepted(finished, cli):
+    with pytest.raises(KilledError):
+        record(finished, redo="2-toled", progress=at("Pass toled", 3, kill))
+    command = "build", finished / "session", finished / "release", "--no-baseline"
+    refusal = cli(*command, status=1).stderr
+    assert "Pass toled has 3 of 4 pictures." in refusal and "--unfinished" in refusal
+    assert "Nothing was left out" not in cli(*command, "--unfinished").stdout
+    assert sorted(manifest(finished / "release").index) == ["1-toled", "3-toled", "4-toled"]
 
 
 def test_other_spellings_name_the_same_pass_or_picture():
