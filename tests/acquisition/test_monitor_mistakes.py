@@ -223,7 +223,7 @@ def test_build_stops_for_an_unfinished_pass_unless_that_is_accepted(finished, cl
     command = "build", finished / "session", finished / "release", "--no-baseline"
     refusal = cli(*command, status=1).stderr
     assert "Pass toled has 3 of 4 pictures." in refusal and "--unfinished" in refusal
-    assert "Nothing was left out" not in cli(*command, "--unfinished").stdout
+    assert "Pass toled has 3 of 4 pictures." in cli(*command, "--unfinished").stdout
     assert sorted(manifest(finished / "release").index) == ["1-toled", "3-toled", "4-toled"]
 
 
