@@ -7,7 +7,7 @@ LINKS := $(addprefix twinshot/,$(filter-out twinshot,$(patsubst %/__init__.py,%,
 .PHONY: test lint demo
 
 # Many tests wait on a simulated camera, so there are more processes than cores, and PyTorch gets one thread in each.
-test: $(INSTALLED) | $(LINKS)
+test: $(INSTALLED) .venv/basicsr | $(LINKS)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: $(INSTALLED) | $(LINKS)
@@ -17,6 +17,11 @@ lint: $(INSTALLED) | $(LINKS)
 
 demo: $(INSTALLED) | $(LINKS)
 	$(BIN)/twinshot demo demo
+
+# A reader that one test uses. Its own requirements name nightly builds.
+.venv/basicsr: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation basicsr==1.4.2
+	touch $@
 
 $(LINKS):
 	ln -s ../$(@F) $@
