@@ -18,7 +18,7 @@ def noise_levels(
     """
     side = min(_WINDOW, *target.size) // _BLOCK * _BLOCK
     room = np.array(target.size) - side
-    corners = lattice((room[0], room[1]), 4).clip(0, room)
+    corners = lattice((room[0], room[1]), 4).round().clip(0, room)
     places = (target, corners), (degraded, project(homography, corners).clip(0, room))
     first, second = (
         np.concatenate([_blocks(frame, development, x, y, side) for x, y in points.round().astype(int).tolist()])
