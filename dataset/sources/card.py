@@ -257,7 +257,7 @@ def _pair_run(run: list[_Shot], profile: Degradation, card_is_hazy: bool) -> _Fo
     found, closing = _Found(), set()
     for target, series in inputs.items():
         fits = [shot.fit_to(target) for shot in series] if clue != "brightness" else []
-        if profile.is_veil and any(fit.clearer_share() > _MAX_CLEARER_SHARE for fit in fits):
+        if profile.is_veil and any(float(fit.clearer().mean()) > _MAX_CLEARER_SHARE for fit in fits):
             why = "every frame of its view has haze somewhere, so none can be the target. Reshoot the clear frame."
             found.unpaired |= {shot.path: why for shot in (target, *series)}
             found.roles |= {shot.path: "input" for shot in (target, *series)}
