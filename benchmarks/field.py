@@ -1,8 +1,9 @@
 """Field recording on the simulated rig: how soon the verdict comes, and a long run under faults and kills.
 
-python benchmarks/field.py [verdict] [soak]
+python benchmarks/field.py [verdict] [soak] [protocols]
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -39,6 +40,19 @@ def verdict(folder):
 
 def soak(folder):
     print(soaking.soak(folder, scenes=34, kills=50, seed=1))
+
+
+def protocols(folder):
+    """Sixteen scenes of each further protocol, and their release with its baseline."""
+    plan = {"interval_s": 0, "pause_s": 0, "burst": 8, "scenes": [{}] * 16}
+    for recipe in ("udc", "low-light", "noise"):
+        session = folder / f"{recipe}-session"
+        pairs = twinshot.capture_field(
+            session, camera="sim", simulation={"size": (752, 496)}, recipe=recipe, plan=plan
+        ).pairs
+        print(f"{recipe}: {len(pairs)} pairs recorded", flush=True)
+        settings = ["--set", "split.sizes=10/3/3", "--set", "baseline.steps=300"]
+        subprocess.run([sys.executable, "-m", "twinshot", "build", session, folder / recipe, *settings], check=True)
 
 
 if __name__ == "__main__":

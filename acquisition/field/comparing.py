@@ -1,4 +1,6 @@
-"""How a frame differs from a clear frame of the same view. These figures sort frames, and are no findings."""
+"""How a frame differs from its target, in the figures that sort frames and that the protocols judge by."""
+
+import math
 
 import cv2
 import numpy as np
@@ -7,9 +9,11 @@ from twinshot.calibration.registration.register import register
 from twinshot.dataset.checks.aligned import AlignedPair, CalibratedTarget
 from twinshot.dataset.checks.examination import Examination
 from twinshot.dataset.checks.identity import textured_share
+from twinshot.dataset.findings import Finding
 from twinshot.dataset.sources.card import SAME_POSE
 
 _WHITEOUT = 0.2
+_TOLERANCE_EV = 0.3  # Shutter times come in thirds of a stop, and their marked values are rounded.
 _CONTRAST_CHANGE = 0.12  # In a tile's log contrast. Noise and interpolation change it less.
 _TEXTURE, _NOISE = 0.01, 3e-4  # The least detail of a tile: of its brightness, and of white.
 _BRIGHTNESS_CHANGE = 0.08  # In a tile's log brightness, beyond the change of the whole frame.
@@ -59,6 +63,40 @@ def changed_share(aligned: AlignedPair) -> float:
     fit = aligned.overlay.fit
     change = fit.log_brightness - np.median(fit.log_brightness)
     return _patches(np.abs(change) > _BRIGHTNESS_CHANGE)
+
+
+def light_share(examination: Examination, exposure_ratio: float) -> float | None:
+    """The light that reached the sensor over the target's, where neither is clipped. `None` if it cannot be told.
+
+    `exposure_ratio` is the frame's exposure over the target's.
+    """
+    if (aligned := examination.aligned) is None or not (fit := aligned.overlay.fit).valid.any():
+        return None
+    # Green is the least changed by the colour matrix, which may push a tinted panel's blue below zero.
+    degraded, target = (float(mean[fit.valid, 1].sum()) for mean in (fit.input_mean, fit.target_mean))
+    return degraded / target / exposure_ratio if degraded > 0 and target > 0 else None
+
+
+def is_near(ratio: float, wanted: float) -> bool:
+    """Whether two ratios of exposures are as close as a camera's steps allow."""
+    return abs(math.log2(ratio / wanted)) <= _TOLERANCE_EV
+
+
+def light_changes(examination: Examination, exposure_ratio: float) -> tuple[list[Finding], dict[str, float]]:
+    """The frame's findings, with one more if its brightness does not follow its exposure, and the figure `light_ev`.
+
+    `exposure_ratio` is the frame's exposure over the target's.
+    """
+    findings = list(examination.result.findings)
+    if (share := light_share(examination, exposure_ratio)) is None:
+        return findings, {}
+    change_ev = math.log2(share)
+    if not is_near(share, 1) and not any(f.check == "light_drift" and f.severity != "note" for f in findings):
+        message = (
+            f"The light changed by {change_ev:+.2f} EV. Avoid lamps that flicker, and shoot again in steady light."
+        )
+        findings.insert(0, Finding("light_drift", "warning", message, change_ev, "EV", _TOLERANCE_EV))
+    return findings, {"light_ev": change_ev}
 
 
 def _patches(tiles: np.ndarray) -> float:

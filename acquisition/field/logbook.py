@@ -10,7 +10,7 @@ import msgspec
 from twinshot.acquisition.cameras.camera import Exposure
 from twinshot.acquisition.field.plan import SceneLog
 from twinshot.acquisition.field.protocols.protocol import FieldProtocol
-from twinshot.acquisition.field.takes import Assessment, Outcome, Role, Shot, Take
+from twinshot.acquisition.field.takes import Assessment, FrameRole, Shot, Take, TakeOutcome
 from twinshot.acquisition.field.verdict import frames_to_keep, kept_frames, verdict_on
 from twinshot.acquisition.session import Event, Session
 from twinshot.core.pairs import Pair
@@ -79,7 +79,7 @@ class Logbook:
 
     # Writing
 
-    def naming(self, take: Take, role: Role, track: str = "") -> tuple[str, dict[str, Any]]:
+    def naming(self, take: Take, role: FrameRole, track: str = "") -> tuple[str, dict[str, Any]]:
         """For a new frame, the name and the labels to store it under."""
         word = self.protocol.role_words.get(role, role)
         name = "-".join(filter(None, (f"originals/scene{take.scene:03}-take{take.number}", word, track)))
@@ -94,7 +94,7 @@ class Logbook:
         flat = {"findings": assessment.findings, **assessment.figures, "is_clear": assessment.is_clear}
         self.note("judged", take, file=shot.name, judgement=flat)
 
-    def note_outcome(self, take: Take, outcome: Outcome, *, is_automatic: bool = False) -> None:
+    def note_outcome(self, take: Take, outcome: TakeOutcome, *, is_automatic: bool = False) -> None:
         """Decide the take in hand, or change the outcome of an earlier one. A scene keeps at most one take."""
         frames = [shot.name for shot in frames_to_keep(take, self.protocol)] if outcome == "keep" else None
         keep = take.keep or self.protocol.plan.keep
@@ -121,7 +121,7 @@ class Logbook:
                 for take in self._takes:
                     take.has_reconnected = take.target is not None
             case "frame" if event["role"] != "test":
-                self._add(event, event["files"][0], self._roles.get(event["role"], event["role"]))
+                self._add(event, event["files"][0], self._roles.get(event["role"]) or event["role"])
             case "target":  # A file that the session already holds: a burst's mean, or another take's frame.
                 self._add(event, event["file"], "target")
             case "judged":
@@ -143,7 +143,7 @@ class Logbook:
         numbers = event["scene"], event["take"]
         return next(take for take in reversed(self._takes) if (take.scene, take.number) == numbers)
 
-    def _add(self, event: Event, name: str, role: Role) -> None:
+    def _add(self, event: Event, name: str, role: FrameRole) -> None:
         take, exposure = self._named(event), msgspec.convert(event["exposure"], Exposure)
         take.shots.append(Shot(name, role, exposure, event.get("track", ""), take.has_reconnected))
         if role == "target":

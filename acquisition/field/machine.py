@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from typing import get_args
 
 from twinshot.acquisition.cameras.camera import CameraError
-from twinshot.acquisition.field.review import TakeReview
-from twinshot.acquisition.field.states import ACTIONS, Order, Press, State, StepAction, resting_state
-from twinshot.acquisition.field.takes import Outcome, Take
+from twinshot.acquisition.field.recorder import TakeRecorder
+from twinshot.acquisition.field.states import ACTIONS, Order, Press, StepAction, TakeState, resting_state
+from twinshot.acquisition.field.takes import Take, TakeOutcome
 from twinshot.acquisition.field.tethered import TetheredCamera
-from twinshot.acquisition.field.verdict import Verdict, faulty_tracks, verdict_on
+from twinshot.acquisition.field.verdict import TakeVerdict, faulty_tracks, verdict_on
 from twinshot.acquisition.session import Say
 from twinshot.core.errors import TwinshotError
 from twinshot.dataset.checks.examination import Examination
@@ -51,11 +51,11 @@ class Message:
 class TakeMachine:
     """Holds the state of the take in hand, and changes it only in `_enter`."""
 
-    def __init__(self, review: TakeReview, tell: Say, *, is_attended: bool) -> None:
-        self.review, self.logbook, self.protocol = review, review.logbook, review.logbook.protocol
+    def __init__(self, recorder: TakeRecorder, tell: Say, *, is_attended: bool) -> None:
+        self.recorder, self.logbook, self.protocol = recorder, recorder.logbook, recorder.logbook.protocol
         self.tell, self.is_attended = tell, is_attended
         self.camera: TetheredCamera | None = None
-        self.state, self.step = State.STARTING, secrets.token_hex(6)
+        self.state, self.step = TakeState.STARTING, secrets.token_hex(6)
         """The step is a token that changes whenever a press would mean something else. It never comes back."""
         self.order: Order | None = None
         self.countdown: Countdown | None = None
@@ -70,7 +70,7 @@ class TakeMachine:
     # What it offers
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> TakeVerdict | None:
         """On the take in hand."""
         return verdict_on(self.logbook.take, self.protocol)
 
@@ -100,7 +100,7 @@ class TakeMachine:
     def next_order(self) -> Order | None:
         """What "shoot" would ask of the camera."""
         take = self.logbook.take
-        if self.camera is None or (take.target and take.target.assessment and not take.target.assessment.is_readable):
+        if self.camera is None or (take.target and not take.has_readable_target):
             return None
         if not take.target:
             return Order("target")
@@ -114,12 +114,12 @@ class TakeMachine:
         """Until "quit". `operator` is called whenever the take waits for a decision, and should drive it on."""
         self.camera, self._events_before = camera, len(self.logbook.session.events)
         self.check_new_frames()
-        while self.state is not State.ENDED:
-            if self.state is State.SHOOTING:
+        while self.state is not TakeState.ENDED:
+            if self.state is TakeState.SHOOTING:
                 self._shoot()
             elif self.countdown:
                 if not self.take_press(self.countdown.end - time.monotonic()):
-                    self._enter(State.SHOOTING, self.order)
+                    self._enter(TakeState.SHOOTING, self.order)
             elif not self.take_press(0):
                 operator(self)
 
@@ -161,20 +161,20 @@ class TakeMachine:
                 case "shoot":
                     self._begin(self.next_order())
                 case "closing":
-                    self._enter(State.SHOOTING, Order("closing"))
+                    self._enter(TakeState.SHOOTING, Order("closing"))
                 case "hurry":
-                    self._enter(State.SHOOTING, self.order)
+                    self._enter(TakeState.SHOOTING, self.order)
                 case "pause":
                     self._rest()
                 case "keep" | "retake" | "skip":
                     self.decide(self.logbook.take, press.action)
                 case "undo":
-                    self.say(self.review.reopen())
+                    self.say(self.recorder.reopen())
                     self._rest()
                 case "restore" | "drop":
                     self.decide(self._decided(press), "keep" if press.action == "restore" else "skip")
                 case "choose":
-                    self.review.choose(self._named(press), press.frame)
+                    self.recorder.choose(self._named(press), press.frame)
                 case "log":
                     return self._log(press)
                 case "quit":
@@ -184,39 +184,39 @@ class TakeMachine:
     def count_down(self, seconds: float, reason: str, order: Order) -> None:
         """Shoot `order` after a wait."""
         if seconds > 0:
-            self.tell(f"{reason} {seconds:.0f} s.")
+            self.tell(f"{reason} {seconds:.0f} s." + (" [space: shoot now, p: pause]" if self.is_attended else ""))
         self._wait(seconds, reason, order)
 
-    def decide(self, take: Take, outcome: Outcome, *, is_automatic: bool = False) -> None:
+    def decide(self, take: Take, outcome: TakeOutcome, *, is_automatic: bool = False) -> None:
         """Give a take its outcome. If that ends the take in hand, the next one begins."""
         with self.logbook.lock:
-            self.say(self.review.decide(take, outcome, is_automatic=is_automatic))
+            self.say(self.recorder.decide(take, outcome, is_automatic=is_automatic))
             if self.logbook.take is not self._take:
                 self._rest()
 
     def check_new_frames(self, known: tuple[str, Examination] | None = None) -> None:
         """Go on from frames that came without an order: from a watched folder, or from an earlier run."""
-        self.review.check_new_frames(known)
+        self.recorder.check_new_frames(known)
         self._rest()
 
     def say(self, text: str) -> None:
         """Tell the terminal and the page. While the camera is in trouble, the page shows that instead."""
-        if not (self.state in (State.STARTING, State.SHOOTING) and self.trouble):
+        if not (self.state in (TakeState.STARTING, TakeState.SHOOTING) and self.trouble):
             with self.logbook.lock:
-                self.messages.append(Message(text, self.logbook.take, self.state is State.STARTING))
+                self.messages.append(Message(text, self.logbook.take, self.state is TakeState.STARTING))
         self.tell(text)
 
     def end(self, ending: str) -> None:
         """Stop, with `ending` for the page. Presses that still wait are refused."""
         with self.logbook.lock:
             self.ending = ending
-            self._enter(State.ENDED)
+            self._enter(TakeState.ENDED)
             while self.take_press(0):
                 pass
 
     # Transitions
 
-    def _enter(self, state: State, order: Order | None = None, countdown: Countdown | None = None) -> None:
+    def _enter(self, state: TakeState, order: Order | None = None, countdown: Countdown | None = None) -> None:
         with self.logbook.lock:
             # Without a camera there are only decisions, which mean the same however many frames have come in.
             has_moved = self.camera and (state, order, countdown) != (self.state, self.order, self.countdown)
@@ -233,11 +233,11 @@ class TakeMachine:
         if order.frame and order.frame.instruction and order.frame.wait_s:
             self.count_down(order.frame.wait_s, order.frame.waiting, order)
         else:
-            self._enter(State.SHOOTING, order)
+            self._enter(TakeState.SHOOTING, order)
 
     def _wait(self, seconds: float, reason: str, order: Order) -> None:
         now = time.monotonic()
-        self._enter(State.COUNTDOWN, order, Countdown(now, now + seconds, reason))
+        self._enter(TakeState.COUNTDOWN, order, Countdown(now, now + seconds, reason))
 
     def _shoot(self) -> None:
         assert self.camera and self.order
@@ -251,7 +251,7 @@ class TakeMachine:
             self.tell(self._failure)
             self.check_new_frames()
             return
-        self.review.check_new_frames()
+        self.recorder.check_new_frames()
         remaining = self.protocol.remaining(self.logbook.take) if self.order.role == "input" else []
         if remaining and not remaining[0].instruction:
             frame = remaining[0]
@@ -260,14 +260,14 @@ class TakeMachine:
             self._rest()
 
     def _require_offered(self, press: Press) -> None:
-        if self.state is State.ENDED:
+        if self.state is TakeState.ENDED:
             raise TwinshotError("The run has ended, so nothing was done.")
         if press.action not in get_args(StepAction):
             return
         if press.step not in (None, self.step):
             raise TwinshotError("That press was for an earlier step, so nothing was done.")
         if press.action not in self.actions:
-            is_busy = self.state in (State.STARTING, State.COUNTDOWN, State.SHOOTING)
+            is_busy = self.state in (TakeState.STARTING, TakeState.COUNTDOWN, TakeState.SHOOTING)
             raise TwinshotError(
                 "The rig is busy, so nothing was done." if is_busy else f"There is nothing to {press.action} yet."
             )
@@ -290,11 +290,11 @@ class TakeMachine:
         may_be_over = self.camera is None and bool(take.inputs) and scene == take.scene and not press.names_scene
         is_new_site = may_be_over and site not in (None, take.log.site)
         if is_new_site and take.log.site:
-            self.review.log(scene + 1, press.log)
+            self.recorder.log(scene + 1, press.log)
             return (
                 f"Saved for scene {scene + 1}, the next one. Scene {scene} keeps its site unless you name that scene."
             )
-        self.review.log(scene, press.log)
+        self.recorder.log(scene, press.log)
         return f"Saved for scene {scene}." + (f" For the next site, name scene {scene + 1}." if is_new_site else "")
 
 

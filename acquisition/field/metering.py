@@ -11,12 +11,12 @@ from twinshot.acquisition.field.plan import FieldPlan
 from twinshot.core.transfer import to_light
 from twinshot.dataset.checks.aligned import CalibratedTarget
 
-DAYLIGHT_K = 6500
 _METERED_WHITE_EV = -0.5  # A meter puts an 18% grey three stops below the sensor's white.
 _TEST_SHOTS = 5
 _CLOSE_ENOUGH_EV = 0.25
 _BRIGHTEST = 0.85
 _BLOWN_STEP_EV = -2
+_SURE_TONES = 0.005, 0.7  # Between these, one reading is enough.
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Meter:
     settle: Callable[[Exposure], Exposure]
     """Sets the nearest exposure that the camera can make, and returns it."""
     test_shot: Callable[[Exposure], CalibratedTarget]
+    target: Callable[[], CalibratedTarget]
+    """The take's target, once it has one."""
 
     def for_target(
         self, plan: FieldPlan, meter_ev: float | None, usual_ev: float, earlier: Exposure | None
@@ -49,6 +51,16 @@ class Meter:
                 break
         return exposure, seen.calibration.report.temperature_k
 
+    def to_match_target(self, guess: Exposure) -> Exposure:
+        """The shutter time that makes what is now before the lens as bright as the target."""
+        wanted, exposure = _middle_tone(self.target()), self.settle(guess)
+        for _ in range(_TEST_SHOTS):
+            tone = _middle_tone(self.test_shot(exposure))
+            before, exposure = exposure, self.settle(longer(exposure, wanted / tone))
+            if exposure == before or _SURE_TONES[0] < tone < _SURE_TONES[1]:
+                break
+        return exposure
+
 
 def longer(exposure: Exposure, factor: float) -> Exposure:
     """With the shutter open `factor` times as long."""
@@ -58,6 +70,10 @@ def longer(exposure: Exposure, factor: float) -> Exposure:
 def _metered(meter_ev: float, plan: FieldPlan, settings: Exposure) -> Exposure:
     """For a reading at ISO 100, the shutter time that puts a perfect white `plan.headroom_ev` below the sensor's."""
     return longer(settings, 2 ** (-meter_ev - plan.headroom_ev - _METERED_WHITE_EV) / settings.amount)
+
+
+def _middle_tone(seen: CalibratedTarget) -> float:
+    return max(float(np.median(to_light(seen.miniature.pixels)[..., 1])), 1e-3)
 
 
 def _change_ev(seen: CalibratedTarget, headroom_ev: float) -> float:

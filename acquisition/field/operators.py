@@ -13,16 +13,16 @@ import click
 
 from twinshot.acquisition.field.machine import TakeMachine
 from twinshot.acquisition.field.prompts import buttons, prompt
-from twinshot.acquisition.field.states import Action, Order, Press, State
+from twinshot.acquisition.field.states import CrewAction, Order, Press, TakeState
 
-Operator = Callable[[TakeMachine], None]
+TakeOperator = Callable[[TakeMachine], None]
 """Is called whenever the take waits for a decision."""
 
-_KEYS: dict[Action, str] = {
+_KEYS: dict[CrewAction, str] = {
     "shoot": "space", "closing": "c", "pause": "p", "keep": "k", "retake": "r", "skip": "n", "undo": "u", "log": "l",
     "quit": "q",
 }  # fmt: skip
-_ACTIONS: dict[str, Action] = {key: action for action, key in _KEYS.items()} | {" ": "shoot", "s": "shoot"}
+_ACTIONS: dict[str, CrewAction] = {key: action for action, key in _KEYS.items()} | {" ": "shoot", "s": "shoot"}
 _CLOSING_TRIES = 3
 
 
@@ -37,9 +37,11 @@ def by_plan(machine: TakeMachine) -> None:
         machine.count_down(protocol.clearing_s, protocol.clearing, Order("target"))
     elif verdict is None:
         machine.count_down(plan.pause_s * (take.scene > 1), f"Move on to scene {take.scene}.", Order("target"))
-    elif machine.state is State.TARGET_FAULTY and (may_retake or not verdict.is_usable):
+    elif machine.state is TakeState.TARGET_FAULTY and (may_retake or not verdict.is_usable):
         machine.apply(Press("retake" if may_retake else "skip"))
-    elif machine.state is not State.COMPLETE:
+    elif machine.state is not TakeState.COMPLETE and (frame := protocol.remaining(take)[0]).setup_s:
+        machine.count_down(frame.setup_s, frame.instruction, Order("input", frame))
+    elif machine.state is not TakeState.COMPLETE:
         machine.apply(Press("shoot"))
     elif verdict.is_usable and wants_closing:
         machine.count_down(protocol.clearing_s, protocol.clearing, Order("closing"))
@@ -55,7 +57,7 @@ def by_people(machine: TakeMachine) -> None:
     machine.take_press()
 
 
-def by_script(keys: TextIO) -> Operator:
+def by_script(keys: TextIO) -> TakeOperator:
     """Each key waits for its turn, and the end of the keys ends the run."""
     presses = _presses(lambda: keys.read(1), keys.readline)
 
@@ -115,7 +117,7 @@ def terminal_keys(machine: TakeMachine, terminal: TextIO) -> Iterator[None]:
     def listen() -> None:
         for press in _presses(read_key, read_line):
             with machine.logbook.lock:
-                hurries = press.action == "shoot" and machine.state is State.COUNTDOWN
+                hurries = press.action == "shoot" and machine.state is TakeState.COUNTDOWN
                 pressed = replace(press, action="hurry" if hurries else press.action, step=machine.step)
                 _submit(machine, pressed if press.names_scene else replace(pressed, scene=scene))
             if press.action == "quit":

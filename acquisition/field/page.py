@@ -14,7 +14,7 @@ from twinshot.acquisition.field.machine import TakeMachine
 from twinshot.acquisition.field.pictures import FramePictures
 from twinshot.acquisition.field.prompts import buttons, prompt
 from twinshot.acquisition.field.protocols.protocol import FieldProtocol
-from twinshot.acquisition.field.states import Press, State
+from twinshot.acquisition.field.states import Press, TakeState
 from twinshot.acquisition.field.takes import Shot, Take
 from twinshot.acquisition.field.verdict import kept_frames, verdict_on
 from twinshot.acquisition.live.page import live_app, serving_live
@@ -24,6 +24,9 @@ from twinshot.dataset.checks.examination import Examination
 
 _FAULT_WORDS = {
     "zoom": "zoom moved",
+    "no panel": "no panel",
+    "wrong panel": "wrong panel?",
+    "out of range": "beyond the camera",
     "misaligned": "camera moved",
     "mismatched": "another view",
     "motion": "something moved",
@@ -41,13 +44,13 @@ _FAULT_WORDS = {
 
 def serve_page(machine: TakeMachine, address: tuple[str, int]) -> AbstractContextManager[str]:
     """Serve the page at this host and port. The context gives its link."""
-    app, logbook, checker = live_app(__name__), machine.logbook, machine.review.checker
+    app, logbook, checker = live_app(__name__), machine.logbook, machine.recorder.checker
     pictures = FramePictures(FrameChecker(checker.folder, checker.recipe, checker.protocol))
 
     def add_preview(take: Take, shot: Shot, examination: Examination | None) -> None:
         pictures.add(shot, checker.target_of(take), examination)
 
-    machine.review.on_frame = add_preview
+    machine.recorder.on_frame = add_preview
 
     @app.get("/takes/<int:scene>/<int:number>")
     def earlier_take(scene: int, number: int) -> Any:
@@ -107,7 +110,7 @@ def page_status(machine: TakeMachine) -> dict[str, Any]:
             "step": machine.step,
             "prompt": prompt(machine),
             "buttons": buttons(machine),
-            "can_shoot": machine.camera is not None or machine.state is State.STARTING,
+            "can_shoot": machine.camera is not None or machine.state is TakeState.STARTING,
             "remaining_s": max(countdown.end - time.monotonic(), 0) if countdown else None,
             "trouble": machine.trouble,
             "ended": machine.ending,
@@ -115,7 +118,7 @@ def page_status(machine: TakeMachine) -> dict[str, Any]:
             "takes": [_summary(earlier, protocol) for earlier in logbook.takes if earlier.outcome],
             "logs": {scene: logbook.log_of(scene).entries for scene in scenes},
             "log_keys": protocol.log_keys,
-            "map_caption": machine.review.checker.recipe.profile.map_caption,
+            "map_caption": machine.recorder.checker.recipe.profile.map_caption,
             "warnings": take.log.warnings,
             "notices": notices[-3:],
             "messages": [f"Scene {message.take.scene}: {message.text}" for message in reversed(machine.messages)],
@@ -143,7 +146,7 @@ def _take(take: Take, protocol: FieldProtocol) -> dict[str, Any]:
 
 
 def _frame(take: Take, shot: Shot, protocol: FieldProtocol) -> dict[str, Any]:
-    assert shot.assessment
+    assert shot.assessment and take.target
     figures, label, faults = shot.assessment.figures, protocol.target_name.capitalize(), list(take.target_findings)
     if shot.role == "input":
         label, faults = shot.track or f"Frame {take.inputs.index(shot) + 1}", take.own_findings(shot)
@@ -159,6 +162,7 @@ def _frame(take: Take, shot: Shot, protocol: FieldProtocol) -> dict[str, Any]:
         "path": f"takes/{take.scene}/{take.number}/{_stem(shot)}",
         "role": shot.role,
         "label": label,
+        "is_dark": 1.5 * shot.exposure.amount < take.target.exposure.amount,
         "figures": [
             form.format(figures[name]) if name in figures and shot.role == "input" else ""
             for name, (_, form) in protocol.figure_formats.items()

@@ -17,6 +17,8 @@ FORMAT = 1
 MAX_WIND_KMH = 3
 _HINT = "docs/field.md lists every key."
 _DIRECT_SUN = re.compile(r"(?<!no )(?<!no direct )\b(sun|sunny|sunshine|sunlit|sunlight|clear|cloudless)\b", re.I)
+_TRACK_KEYS = "panels", "ratios", "isos"
+_PANEL_NAME = re.compile(r"[^\W_][\w-]{0,39}")
 Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 _Amount = Annotated[float, Meta(ge=0, le=10_000)]
 _Ev = Annotated[float, Meta(ge=-6, le=22)]
@@ -97,6 +99,7 @@ class FieldPlan:
     iso: Annotated[float, Meta(ge=25, le=500_000)] = 100
     f_number: Annotated[float, Meta(ge=0.9, le=64)] = 8
     headroom_ev: Annotated[float, Meta(ge=0, le=4)] = 1
+    kelvin: Annotated[float, Meta(ge=2500, le=9900)] = 6500
     haze_s: Seconds = 150
     frames: Annotated[int, Meta(ge=1, le=1000)] = 5
     interval_s: Seconds = 10
@@ -106,9 +109,21 @@ class FieldPlan:
     clearing_s: Seconds = 180
     pause_s: Seconds = 300
     retakes: Annotated[int, Meta(ge=0, le=100)] = 1
+    panels: tuple[str, ...] = ("toled", "poled")
+    ratios: tuple[Annotated[int, Meta(ge=2, le=1000)], ...] = (10, 30, 100)
+    isos: tuple[Annotated[int, Meta(ge=25, le=500_000)], ...] = (800, 3200)
+    burst: Annotated[int, Meta(ge=2, le=64)] = 16
     log: SceneLog = SceneLog()
     scenes: tuple[SceneLog, ...] = ()
     """With any, the session runs unattended."""
+
+    def __post_init__(self) -> None:
+        for key in _TRACK_KEYS:
+            names = [str(track).casefold() for track in getattr(self, key)]
+            if not names or len(set(names)) < len(names):
+                raise ValueError(f"`{key}` must list at least one value, and none twice")
+        if wrong := [panel for panel in self.panels if not _PANEL_NAME.fullmatch(panel)]:
+            raise ValueError(f"a panel's name may have up to 40 letters, digits and hyphens, unlike {wrong[0]!r}")
 
 
 def load_plan(plan: str | Path | Mapping[str, Any] | None, changes: Mapping[str, Any]) -> FieldPlan:
@@ -117,6 +132,10 @@ def load_plan(plan: str | Path | Mapping[str, Any] | None, changes: Mapping[str,
     given = parse_toml(read_text(Path(plan)), origin) if isinstance(plan, str | Path) else plan or {}
     if plan and not given:
         raise TwinshotError(f"{origin} is empty. Save it again, or leave it out for the defaults.")
+    changes = {
+        key: re.findall(r"[^\s,\[\]\"']+", value) if key in _TRACK_KEYS and isinstance(value, str) else value
+        for key, value in changes.items()
+    }
     settings = with_changes(tidied(given, FieldPlan, origin, hint=_HINT), changes, FieldPlan, origin, hint=_HINT)
     loaded = converted(settings, FieldPlan, origin)
     check_format(origin, loaded.format, FORMAT)

@@ -11,10 +11,10 @@ from twinshot.acquisition.cameras.inbox import Inbox
 from twinshot.acquisition.field.checking import FrameChecker, warm_up
 from twinshot.acquisition.field.logbook import Logbook
 from twinshot.acquisition.field.machine import TakeMachine
-from twinshot.acquisition.field.operators import Operator, by_people, by_plan, by_script, terminal_keys
+from twinshot.acquisition.field.operators import TakeOperator, by_people, by_plan, by_script, terminal_keys
 from twinshot.acquisition.field.plan import FieldPlan
 from twinshot.acquisition.field.protocols.registry import protocol_for
-from twinshot.acquisition.field.review import TakeReview
+from twinshot.acquisition.field.recorder import TakeRecorder
 from twinshot.acquisition.field.tethered import TetheredCamera
 from twinshot.acquisition.field.watching import FolderWatcher, WatchedFolder
 from twinshot.acquisition.rig import CameraChoice, open_rig
@@ -54,15 +54,21 @@ def record_field(
     _refuse_if_unworkable(folder, source, is_operated=bool(plan.scenes or address or keys))
     recipe = _recipe_for(folder, recipe)
     protocol = protocol_for(recipe, plan)
+    if isinstance(source, WatchedFolder) and not protocol.can_watch:
+        preset = recipe.profile.preset
+        raise TwinshotError(
+            f"The {preset} protocol sets each exposure itself, so it needs a tethered camera. Leave out --watch, "
+            f"or shoot by hand and give the card to `twinshot build --recipe {preset}`."
+        )
     capture = Capture("field", recipe.profile.preset, isinstance(source, CameraChoice) and source.is_simulated)
     script = keys if keys and not keys.isatty() and not address else None
-    operator: Operator = by_plan if plan.scenes else by_script(script) if script else by_people
+    operator: TakeOperator = by_plan if plan.scenes else by_script(script) if script else by_people
 
     with ExitStack() as stack:
         session = stack.enter_context(open_session(folder, capture, mirror, say))
         stack.enter_context(single_threaded_blas())
-        review = TakeReview(Logbook(session, protocol), FrameChecker(session.folder, recipe, protocol), say)
-        machine = TakeMachine(review, say, is_attended=operator is by_people)
+        recorder = TakeRecorder(Logbook(session, protocol), FrameChecker(session.folder, recipe, protocol), say)
+        machine = TakeMachine(recorder, say, is_attended=operator is by_people)
         session.say = machine.say
         warming = threading.Thread(target=warm_up, daemon=True)
         warming.start()
@@ -74,7 +80,7 @@ def record_field(
         camera = None
         if isinstance(source, CameraChoice):
             shooter = Shooter(session, stack.enter_context(open_rig(source, session.inbox)), with_jpeg=True)
-            camera = TetheredCamera(shooter, review, say)
+            camera = TetheredCamera(shooter, recorder, say)
         else:
             operator = FolderWatcher(machine, source, stack.enter_context(closing(Inbox(session.inbox)))).operate
         warming.join()

@@ -6,15 +6,15 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from twinshot.acquisition.field.protocols.protocol import FieldProtocol, SeriesFrame
-from twinshot.acquisition.field.takes import Role, Take
+from twinshot.acquisition.field.takes import FrameRole, Take
 
 StepAction = Literal["shoot", "hurry", "pause", "closing", "keep", "retake", "skip", "undo"]
 """These mean something only at the step for which they were offered."""
-Action = StepAction | Literal["log", "choose", "restore", "drop", "quit"]
+CrewAction = StepAction | Literal["log", "choose", "restore", "drop", "quit"]
 """The others name their scene or take themselves, and are welcome at any time."""
 
 
-class State(StrEnum):
+class TakeState(StrEnum):
     """Where the take in hand stands."""
 
     STARTING = "starting"
@@ -31,40 +31,40 @@ class State(StrEnum):
     ENDED = "ended"
 
 
-ACTIONS: Mapping[State, tuple[StepAction, ...]] = {
-    State.STARTING: (),
-    State.FRAMING: ("shoot", "undo"),
-    State.TARGET_FAULTY: ("shoot", "keep", "retake", "skip"),
-    State.READY: ("shoot", "keep", "retake", "skip"),
-    State.COUNTDOWN: ("hurry", "pause", "keep", "retake", "skip"),
-    State.SHOOTING: (),
-    State.STOPPED: ("shoot", "closing", "keep", "retake", "skip"),
-    State.COMPLETE: ("shoot", "closing", "keep", "retake", "skip"),
-    State.ENDED: (),
+ACTIONS: Mapping[TakeState, tuple[StepAction, ...]] = {
+    TakeState.STARTING: (),
+    TakeState.FRAMING: ("shoot", "undo"),
+    TakeState.TARGET_FAULTY: ("shoot", "keep", "retake", "skip"),
+    TakeState.READY: ("shoot", "keep", "retake", "skip"),
+    TakeState.COUNTDOWN: ("hurry", "pause", "keep", "retake", "skip"),
+    TakeState.SHOOTING: (),
+    TakeState.STOPPED: ("shoot", "closing", "keep", "retake", "skip"),
+    TakeState.COMPLETE: ("shoot", "closing", "keep", "retake", "skip"),
+    TakeState.ENDED: (),
 }
 """The most that each state allows. `TakeMachine.actions` leaves out what the take or the rig cannot do."""
 
 
-def resting_state(take: Take, protocol: FieldProtocol, *, counts_frames: bool) -> State:
+def resting_state(take: Take, protocol: FieldProtocol, *, counts_frames: bool) -> TakeState:
     """The state while nothing is under way. It follows from the journal alone, so a new run goes on from it.
 
     A crew with a remote release shoots as many frames as it likes, so nothing `counts_frames` there.
     """
     if not take.target:
-        return State.FRAMING
+        return TakeState.FRAMING
     if not take.inputs:
-        return State.TARGET_FAULTY if take.target_findings else State.READY
+        return TakeState.TARGET_FAULTY if take.target_findings else TakeState.READY
     remaining = protocol.remaining(take)
     if remaining and remaining[0].instruction:
-        return State.READY
-    return State.STOPPED if remaining and counts_frames else State.COMPLETE
+        return TakeState.READY
+    return TakeState.STOPPED if remaining and counts_frames else TakeState.COMPLETE
 
 
 @dataclass(frozen=True)
 class Order:
     """What the camera is to shoot next."""
 
-    role: Role
+    role: FrameRole
     frame: SeriesFrame | None = None
     """For an input."""
 
@@ -73,7 +73,7 @@ class Order:
 class Press:
     """One request from a key, the page, the plan or the watched folder."""
 
-    action: Action
+    action: CrewAction
     step: str | None = None
     """The step at which a person saw it offered. The plan and a pipe always mean the present one."""
     scene: int | None = None

@@ -10,9 +10,9 @@ from twinshot.acquisition.field.plan import SceneLog
 from twinshot.core.pairs import LOG, Pair
 from twinshot.dataset.findings import Finding
 
-Role = Literal["test", "burst", "target", "input", "closing", "spare"]
+FrameRole = Literal["test", "burst", "target", "input", "closing", "spare"]
 """A test shot finds the exposure, and a burst is averaged into a target. A spare frame is stored and not used."""
-Outcome = Literal["keep", "retake", "skip"]
+TakeOutcome = Literal["keep", "retake", "skip"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Shot:
 
     name: str
     """Of its file, within the session."""
-    role: Role
+    role: FrameRole
     exposure: Exposure
     track: str = ""
     after_reconnecting: bool = False
@@ -61,14 +61,14 @@ class Take:
     has_reconnected: bool = False
     chosen: dict[str, str] = field(default_factory=dict)
     """By track, the name of the frame that the crew prefers to the best."""
-    outcome: Outcome | None = None
+    outcome: TakeOutcome | None = None
     is_automatic: bool = False
     """Whether the outcome followed from a watched folder's next frame, and no person chose it."""
     kept: list[str] | None = None
     """The names of the inputs that were kept. Older journals give only their number, in `keep`."""
     keep: int | None = None
 
-    def of_role(self, role: Role) -> list[Shot]:
+    def of_role(self, role: FrameRole) -> list[Shot]:
         """In the order of shooting."""
         return [shot for shot in self.shots if shot.role == role]
 
@@ -76,6 +76,11 @@ class Take:
     def target(self) -> Shot | None:
         """The clean frame, once there is one."""
         return next(iter(self.of_role("target")), None)
+
+    @property
+    def has_readable_target(self) -> bool:
+        """Whether other frames can be compared with its target."""
+        return bool(self.target and self.target.assessment and self.target.assessment.is_readable)
 
     @property
     def inputs(self) -> list[Shot]:

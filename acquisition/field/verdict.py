@@ -12,7 +12,7 @@ Grade = Literal["good", "keep", "usable", "retake"]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TakeVerdict:
     """The advice on a take."""
 
     grade: Grade
@@ -64,39 +64,39 @@ def faulty_tracks(take: Take, protocol: FieldProtocol) -> list[str]:
     return [track for track, shots in ranked(take, protocol).items() if take.own_findings(shots[0])]
 
 
-def verdict_on(take: Take, protocol: FieldProtocol) -> Verdict | None:
+def verdict_on(take: Take, protocol: FieldProtocol) -> TakeVerdict | None:
     """On the best inputs so far, or on the target until there are some. It is `None` before the target."""
     if not take.target or not take.target.assessment:
         return None
     on_target = worst_first(take.target_findings)
     if not take.inputs or has_error(on_target):
         if on_target:
-            return Verdict("retake", on_target[0].message, not has_error(on_target))
-        return Verdict("good", f"The {protocol.target_name} is sharp and well exposed.")
+            return TakeVerdict("retake", on_target[0].message, not has_error(on_target))
+        return TakeVerdict("good", f"The {protocol.target_name} is sharp and well exposed.")
     verdict = _on_inputs(take, protocol)
     if not on_target:
         return verdict
     reason = f"The {protocol.target_name} still has its fault. {on_target[0].message} {verdict.reason}"
-    return Verdict("usable" if verdict.grade == "keep" else "retake", reason, verdict.is_usable)
+    return TakeVerdict("usable" if verdict.grade == "keep" else "retake", reason, verdict.is_usable)
 
 
-def _on_inputs(take: Take, protocol: FieldProtocol) -> Verdict:
+def _on_inputs(take: Take, protocol: FieldProtocol) -> TakeVerdict:
     best = {shot.track: shot for shot in reversed(kept_frames(take, protocol))}
     faults, reasons = [], []
     for track, shot in reversed(best.items()):
         assert shot.assessment
         prefix = f"{track}: " if track else ""
         if shortfall := protocol.shortfall(shot.assessment):
-            return Verdict("retake", prefix + shortfall, False)
+            return TakeVerdict("retake", prefix + shortfall, False)
         faults += [(finding, prefix) for finding in worst_first(take.own_findings(shot))]
         reasons.append(f"{_which(take, shot)}: {protocol.describe(shot.assessment)}.")
     faults += [(finding, "") for finding in take.drift]
     if faults:
         worst, prefix = max(faults, key=lambda fault: fault[0].is_error)
-        return Verdict("retake", prefix + worst.message, not worst.is_error)
+        return TakeVerdict("retake", prefix + worst.message, not worst.is_error)
 
     is_whole = all(frame.track in best for frame in protocol.series)
-    return Verdict("keep" if is_whole else "good", " ".join(reasons))
+    return TakeVerdict("keep" if is_whole else "good", " ".join(reasons))
 
 
 def _which(take: Take, shot: Shot) -> str:

@@ -8,8 +8,8 @@ from twinshot.acquisition.cameras.camera import Exposure
 from twinshot.acquisition.cameras.inbox import Inbox
 from twinshot.acquisition.field.machine import TakeMachine
 from twinshot.acquisition.field.operators import offer_keys
-from twinshot.acquisition.field.sorting import FrameSorter, Placement
-from twinshot.acquisition.field.states import Press, State
+from twinshot.acquisition.field.sorting import FramePlacement, FrameSorter
+from twinshot.acquisition.field.states import Press, TakeState
 from twinshot.acquisition.session import Event
 from twinshot.core.errors import TwinshotError, UnreadableError
 from twinshot.core.exif import read_exif
@@ -46,9 +46,9 @@ class FolderWatcher:
     def __init__(self, machine: TakeMachine, folder: WatchedFolder, inbox: Inbox) -> None:
         self._machine, self._folder, self._inbox = machine, folder, inbox
         self._logbook, self._session = machine.logbook, machine.logbook.session
-        self._sorter = FrameSorter(machine.logbook, machine.review.checker)
+        self._sorter = FrameSorter(machine.logbook, machine.recorder.checker)
         self._seen: dict[Path, _SeenFile] = {}
-        self._offered: tuple[str, State] | None = None
+        self._offered: tuple[str, TakeState] | None = None
         self._session.sweep("it was being copied when a run was interrupted")
         self._stored = {digest: event for event in self._session.events for digest in event.get("sha256", ())}
         if not folder.once:
@@ -109,8 +109,11 @@ class FolderWatcher:
                 seen.is_done = True
                 return True
             if beside or (shoots_raw and not is_raw(path)):
-                self._machine.review.checker.calibrator.open(path)
-                placement = None if beside else Placement("spare", remark=_NO_RAW)
+                self._machine.recorder.checker.calibrator.open(path)
+                placement = None if beside else FramePlacement("spare", remark=_NO_RAW)
+            elif self._is_raw_of_the_target(others):
+                self._machine.recorder.checker.calibrator.open(path)
+                placement = FramePlacement("target", ends_take="retake")
             else:
                 placement = self._sorter.place(path)
             frame = self._stored.get(sha256(beside)) if beside else None
@@ -136,6 +139,12 @@ class FolderWatcher:
             self._seen[file].is_done = True
         return True
 
+    def _is_raw_of_the_target(self, companions: list[Path]) -> bool:
+        """Whether a JPEG became the clear frame only because its RAW was so late."""
+        take = self._logbook.take
+        stored = (self._stored.get(sha256(path)) for path in companions if self._seen[path].is_done)
+        return not take.inputs and any(take.target and take.target.name in event["files"] for event in stored if event)
+
     def _is_whole(self, companion: Path) -> bool:
         """Whether a shot's further file can be stored with its first. If not, it follows on its own."""
         if self._seen[companion].is_done or self._age_s(companion) < _POLL_S or is_raw(companion):
@@ -146,13 +155,13 @@ class FolderWatcher:
             return False
         return True
 
-    def _store_frame(self, copies: list[Path], placement: Placement, name_on_card: str) -> None:
+    def _store_frame(self, copies: list[Path], placement: FramePlacement, name_on_card: str) -> None:
         machine, logbook = self._machine, self._logbook
         if placement.ends_take:
             machine.decide(logbook.take, placement.ends_take, is_automatic=True)
         take = placement.late_for or logbook.take
         if placement.target or placement.role == "target":
-            machine.review.begin(take)
+            machine.recorder.begin(take)
         if placement.target:
             logbook.note("target", take, file=placement.target.name, exposure=placement.target.exposure)
         exif, (name, labels) = read_exif(copies[0]), logbook.naming(take, placement.role)
@@ -160,7 +169,7 @@ class FolderWatcher:
         frame = self._note(self._session.store(copies, "frame", name, exposure=exposure, **labels))
         if placement.remark:
             machine.say(f"{name_on_card} {placement.remark}")
-        machine.check_new_frames(placement.examination and (frame["files"][0], placement.examination))
+        machine.check_new_frames((frame["files"][0], placement.examination) if placement.examination else None)
 
     def _note(self, event: Event) -> Event:
         self._stored |= dict.fromkeys(event["sha256"], event)

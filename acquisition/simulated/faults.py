@@ -38,6 +38,8 @@ FAULTS = {
     "cloud": "Field: one frame has 0.7 EV less light.",
     "walker": "Field: someone walks through one frame.",
     "no-chart": "Field: the chart is missing from one frame.",
+    "no-panel": "Field: the crew forgets to mount one panel.",
+    "same-panel": "Field: the crew leaves the last panel on, in place of the next.",
     "no-haze": "Field: the haze has blown away in one frame.",
     "late-display": "Monitor: one frame shows the picture before.",
     "dim": "Monitor: the backlight dims by a tenth, and stays so.",

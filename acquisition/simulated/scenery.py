@@ -87,6 +87,16 @@ def paste_chart(
     area[:] = area * (1 - drawn[..., 3:]) + drawn[..., :3]
 
 
+def add_lamps(rng: np.random.Generator, picture: np.ndarray) -> None:
+    """Draw three small lamps in place. Each is 20 to 60 times as bright as a perfect white."""
+    height, width = picture.shape[:2]
+    lamps = np.zeros_like(picture)
+    for x, y in rng.uniform((0.1, 0.15), (0.9, 0.5), (3, 2)):
+        colour = rng.uniform(20, 60) * np.array([1, rng.uniform(0.8, 1), rng.uniform(0.5, 1)])
+        cv2.circle(lamps, (round(x * width), round(y * height)), max(width // 250, 2), colour.tolist(), -1)
+    picture += cv2.GaussianBlur(lamps, (0, 0), 0.7)
+
+
 def add_haze(rng: np.random.Generator, picture: np.ndarray, density: float = 1.5, drift: float = 0) -> np.ndarray:
     """Koschmieder's law. Depth grows towards the top of the frame, and the haze lies in patches.
 

@@ -129,6 +129,14 @@ def test_a_shot_without_its_raw_is_stored_and_named(card, frames):
     assert next(result.session.glob("originals/*.jpg")).read_bytes() == (frames / "a-hazy-2.jpg").read_bytes()
 
 
+def test_a_raw_that_comes_long_after_its_jpeg_takes_its_place(card, frames):
+    shutil.copy(frames / "a.jpg", card.folder / "DSC00001.jpg")
+    card.watch_once()
+    card.add("a", "a-hazy")
+    (pair,) = card.watch_once()[0].pairs
+    assert card.names([pair]) == [["a-hazy", "a"]] and pair.target.suffix == ".dng"
+
+
 def test_a_camera_that_gives_only_jpeg_files_is_followed(card):
     card.add("a", "a-hazy", "b", "b-hazy", suffix="jpg")
     assert card.names(card.watch_once()[0].pairs) == [["a-hazy", "a"], ["b-hazy", "b"]]

@@ -34,14 +34,18 @@ def capture() -> None:
     metavar="KEY=VALUE",
     help="Change a plan key, as in haze_s=120.",
 )
-@click.option("--recipe", metavar="NAME_OR_FILE", help="The thresholds of the checks. [default: haze]")
+@click.option(
+    "--recipe",
+    metavar="NAME_OR_FILE",
+    help="Picks the protocol (haze, udc, low-light or noise) and the checks' thresholds. [default: haze]",
+)
 @mirror_option
 @click.option("--serve", is_flag=True, help="Serve the live page.")
 @server_options
 @simulation_options
 @json_option
 def field(session: Path, as_json: bool, **options: Any) -> None:
-    """Record clear and hazy frames of outdoor scenes, with a verdict on the spot.
+    """Record clean and degraded frames of real scenes, with a verdict on the spot.
 
     Keys: space shoots, k keeps, r retakes, n skips the scene, u undoes that, c shoots the closing frame, p pauses a
     series, l logs, q quits.

@@ -57,7 +57,8 @@ class FrameBrowser {
       if (key !== this.#shownKey) return;
       const pictures = frames.map((frame, index) => ({
         label: frame.label + (frame.is_kept ? (outcome === "keep" ? " (kept)" : " (to keep)") : ""),
-        src: address(frame, "preview"), full: address(frame, "full"), width: facts[index].size[0], height: facts[index].size[1],
+        src: address(frame, "preview"), full: address(frame, "full"), dark: frame.is_dark,
+        width: facts[index].size[0], height: facts[index].size[1],
       }));
       const picture = frames.length - 1, { chart, faulty_patches = [] } = facts[picture];
       const outlines = faulty_patches.map((point) => ({ points: [point], tone: "error", picture }));

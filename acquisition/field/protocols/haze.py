@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from twinshot.acquisition.field.comparing import clarity
 from twinshot.acquisition.field.protocols.protocol import FieldProtocol, SeriesFrame
-from twinshot.acquisition.field.takes import Assessment, Role, Shot, Take
+from twinshot.acquisition.field.takes import Assessment, FrameRole, Shot, Take
 from twinshot.dataset.checks.examination import Examination
 from twinshot.dataset.findings import has_error
 from twinshot.dataset.sources.card import DEGRADED_BY
@@ -20,8 +20,9 @@ class HazeProtocol(FieldProtocol):
     target_name = "clear frame"
     framing = "Frame the scene with the chart in clear air, and focus."
     clearing = "Wait until the haze has gone."
-    role_words: ClassVar[Mapping[Role, str]] = {"target": "clear", "input": "hazy"}
+    role_words: ClassVar[Mapping[FrameRole, str]] = {"target": "clear", "input": "hazy"}
     figure_formats: ClassVar = {"coverage": ("Cover", "{:.0%}"), "non_homogeneity": ("Uneven", "{:.2f}")}
+    can_watch = True
     log_keys = (*FieldProtocol.log_keys, "depth_m", "haze_machines", "fan")
 
     @cached_property

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from twinshot.acquisition.cameras.camera import Exposure
 from twinshot.acquisition.field.metering import Meter
 from twinshot.acquisition.field.plan import FieldPlan
-from twinshot.acquisition.field.takes import Assessment, Role, Shot, Take
+from twinshot.acquisition.field.takes import Assessment, FrameRole, Shot, Take
 from twinshot.dataset.checks.examination import Examination
 
 
@@ -27,6 +27,8 @@ class SeriesFrame:
     wait_s: float = 0
     waiting: str = ""
     """What happens during the wait."""
+    setup_s: float = 0
+    """How long an unattended run gives the crew to follow the instruction."""
 
 
 class FieldProtocol(ABC):
@@ -38,12 +40,14 @@ class FieldProtocol(ABC):
     """What the crew must do before the target."""
     clearing: ClassVar[str] = ""
     """What must happen before a target or a closing frame can follow the inputs."""
-    role_words: ClassVar[Mapping[Role, str]] = {}
+    role_words: ClassVar[Mapping[FrameRole, str]] = {}
     """Its own words for roles, in file names and in the journal."""
     figure_formats: ClassVar[Mapping[str, tuple[str, str]]]
     """For each of an assessment's figures that the page lists, the heading and the format."""
     log_keys: ClassVar[tuple[str, ...]] = ("site", "wind_kmh", "weather", "meter_ev", "meter_after_ev", "notes")
     """The entries of the log that the page offers."""
+    can_watch: ClassVar[bool] = False
+    """Whether its frames can be sorted by their look alone, as those of a watched folder must be."""
     usual_ev: ClassVar[float] = 12
     """The light for which the first test shot is exposed. This is an overcast day."""
 
@@ -77,7 +81,7 @@ class FieldProtocol(ABC):
     def extra(self, take: Take, faulty_tracks: Sequence[str]) -> SeriesFrame | None:
         """What one more press shoots after the series, if anything."""
         again = next((frame for frame in self.series if frame.track in faulty_tracks), None)
-        return again and SeriesFrame(again.name, again.track, again.instruction, f"Shoot {again.track} again")
+        return again and replace(again, button=f"Shoot {again.track} again")
 
     def input_exposure(self, target: Shot, frame: SeriesFrame, earlier: Sequence[Take], meter: Meter) -> Exposure:
         """The exposure for an input. `earlier` are the takes before this one."""

@@ -11,6 +11,9 @@ PROTOCOLS = Registry[type[FieldProtocol]](
     "field protocol",
     {
         "haze": "twinshot.acquisition.field.protocols.haze:HazeProtocol",
+        "panel": "twinshot.acquisition.field.protocols.panel:PanelProtocol",
+        "low-light": "twinshot.acquisition.field.protocols.low_light:LowLightProtocol",
+        "noise": "twinshot.acquisition.field.protocols.noise:NoiseProtocol",
     },
 )
 

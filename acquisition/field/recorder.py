@@ -5,7 +5,7 @@ from typing import Any
 
 from twinshot.acquisition.field.checking import FrameChecker
 from twinshot.acquisition.field.logbook import Logbook
-from twinshot.acquisition.field.takes import Assessment, Outcome, Shot, Take
+from twinshot.acquisition.field.takes import Assessment, Shot, Take, TakeOutcome
 from twinshot.acquisition.field.verdict import verdict_on
 from twinshot.acquisition.session import Say
 from twinshot.core.errors import TwinshotError, UnreadableError
@@ -18,7 +18,7 @@ OnFrame = Callable[[Take, Shot, Examination | None], None]
 _OUTCOMES = {"keep": "is kept", "retake": "will be shot again; its files stay", "skip": "is skipped; its files stay"}
 
 
-class TakeReview:
+class TakeRecorder:
     """Each change goes into the journal, and then pairs.csv is written anew. A refusal is a `TwinshotError`."""
 
     def __init__(self, logbook: Logbook, checker: FrameChecker, tell: Say) -> None:
@@ -66,8 +66,7 @@ class TakeReview:
 
     def _check_drift(self, take: Take) -> None:
         take = self._current(take)
-        is_readable = take.target and take.target.assessment and take.target.assessment.is_readable
-        if is_readable and (take.closing or take.drift or take.log.meter_after_ev is not None):
+        if take.has_readable_target and (take.closing or take.drift or take.log.meter_after_ev is not None):
             self.logbook.note("drift", take, findings=self.checker.drift(take))
 
     def _announce(self, take: Take) -> None:
@@ -75,7 +74,7 @@ class TakeReview:
         if verdict and not take.outcome:
             self._tell(f"Scene {take.scene}, take {take.number}: {verdict.grade.upper()}. {verdict.reason}")
         elif verdict and take.outcome == "keep" and take.drift:
-            self.logbook.session.say(f"Warning: in scene {take.scene}, which is kept: {take.drift[0].message}")
+            self.logbook.session.warn(f"in scene {take.scene}, which is kept: {take.drift[0].message}")
 
     def log(self, scene: int, typed: Mapping[str, Any]) -> None:
         """Change the log of any scene so far, or of the next."""
@@ -92,12 +91,14 @@ class TakeReview:
             self._announce(take)
         self._write_table()
 
-    def decide(self, take: Take, outcome: Outcome, *, is_automatic: bool = False) -> str:
+    def decide(self, take: Take, outcome: TakeOutcome, *, is_automatic: bool = False) -> str:
         """Give any take its outcome, and return a sentence that says so."""
         if outcome == "keep" and not take.inputs:
             raise TwinshotError(f"Take {take.number} of scene {take.scene} has no frame to keep.")
         self.logbook.note_outcome(take, outcome, is_automatic=is_automatic)
         self._write_table()
+        if is_automatic and outcome == "retake":
+            return f"Scene {take.scene} starts again, from a new {self.logbook.protocol.target_name}."
         return f"Scene {take.scene} {_OUTCOMES[outcome]}."
 
     def reopen(self) -> str:
