@@ -3,8 +3,9 @@
 import contextlib
 import importlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import msgspec
 import safetensors
@@ -14,9 +15,19 @@ from torch import nn
 
 from twinshot.baseline.checkpoints import storable
 from twinshot.baseline.comparators.network import PatchNetwork
+from twinshot.baseline.comparators.published import PublishedModel, read_checkpoint
 from twinshot.baseline.devices import choose_device
 from twinshot.baseline.reference.format1 import Format1Model
-from twinshot.baseline.registry import MODELS, REFERENCE, Factory, ModelChoice, name_of
+from twinshot.baseline.registry import (
+    CHECKPOINT_SUFFIXES,
+    MODELS,
+    REFERENCE,
+    Factory,
+    ModelChoice,
+    is_checkpoint,
+    name_of,
+    split_backbone,
+)
 from twinshot.baseline.restorer import Restorer
 from twinshot.baseline.scores import SCORES
 from twinshot.core.errors import TwinshotError
@@ -35,25 +46,50 @@ class _Header(msgspec.Struct):
     scale: Annotated[int, msgspec.Meta(ge=1)] = 1
 
 
-def create_model(choice: ModelChoice, seed: int = 0, device: str | None = None) -> Restorer:
-    """An untrained model. PyTorch's own random numbers are left as they were."""
-    name, place = name_of(choice), choose_device(device)
-    factory = MODELS.get(name) or (_imported(name) if isinstance(choice, str) else choice)
+def create_model(
+    choice: ModelChoice, seed: int = 0, device: str | None = None, encoder: Path | None = None
+) -> Restorer:
+    """A model that is ready to train. PyTorch's own random numbers are left as they were.
+
+    A pretrained encoder comes from the folder `encoder`, or else from its hub.
+    """
+    place = choose_device(device)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        try:
-            made = factory()
-        except TypeError as error:
-            raise TwinshotError(f"{name} could not be called: {error}. It must take no arguments.") from error
+        model = _made(choice)
+        model.load_pretrained(encoder)
+    return model.to(place).eval()
+
+
+def _made(choice: ModelChoice) -> Restorer:
+    """On the CPU. Nothing is downloaded."""
+    name = name_of(choice)
+    if isinstance(choice, str | Path) and (isinstance(choice, Path) or is_checkpoint(choice)):
+        if not (path := Path(choice)).is_file() or not _is_foreign(path):
+            raise TwinshotError(
+                f"{path} is missing or damaged, or is not a published checkpoint ({', '.join(CHECKPOINT_SUFFIXES)}). "
+                "To go on from twinshot's own weights, give them with --start-from."
+            )
+        return PublishedModel(read_checkpoint(path), path)
+    model, backbone = split_backbone(name)
+    if backbone:
+        return cast(Callable[[str], Restorer], MODELS[model])(backbone)
+    factory = MODELS.get(name) or (_imported(name) if isinstance(choice, str) else choice)
+    try:
+        made = factory()
+    except TypeError as error:
+        raise TwinshotError(f"{name} could not be called: {error}. It must take no arguments.") from error
     if not isinstance(made, nn.Module):
         raise TwinshotError(f"{name} returned a {type(made).__name__}. It must return a torch.nn.Module.")
-    return (made if isinstance(made, Restorer) else PatchNetwork(name, made)).to(place).eval()
+    return made if isinstance(made, Restorer) else PatchNetwork(name, made)
 
 
 def _imported(name: str) -> Factory:
     module, colon, attribute = name.partition(":")
     if not (colon and attribute and all(part.isidentifier() for part in module.split("."))):
-        raise TwinshotError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}, or give module:factory.")
+        raise TwinshotError(
+            f"There is no model {name!r}. Choose from {', '.join(MODELS)}, or give a checkpoint or module:factory."
+        )
     # As `python -m` would, which the `twinshot` script does not.
     sys.path.append(folder := str(Path.cwd()))
     importlib.invalidate_caches()
@@ -80,8 +116,13 @@ def save_model(model: Restorer, name: str, path: Path) -> None:
 def load_model(
     path: Path, *, track: str | None = None, choice: ModelChoice | None = None, device: str | None = None
 ) -> Restorer:
-    """From a weights file, or the folder of a baseline or a release. A user's model needs its `choice` again."""
-    path = weights_file(path, track)
+    """From a weights file, a published checkpoint, or the folder of a baseline or a release. Nothing is downloaded.
+
+    A user's model needs its `choice` again.
+    """
+    path, place = weights_file(path, track), choose_device(device)
+    if _is_foreign(path):
+        return create_model(path, device=device)
     try:
         with safetensors.safe_open(path, "pt") as file:
             number, _, text = (file.metadata() or {}).get(_KEY, "").partition(" ")
@@ -93,10 +134,16 @@ def load_model(
             f"{path} is missing or damaged, or twinshot did not write it. "
             "Give a release, a folder from `baseline train`, or the weights in one."
         ) from error
-    if choice is None and name not in MODELS:
-        # A file from elsewhere must not decide what code is run.
-        raise TwinshotError(f"{path} holds weights for {name!r}. If you trust that code, name it again with --model.")
-    model = create_model(Format1Model if version == 1 else choice or name, device=device)
+    with torch.random.fork_rng(devices=[]):
+        if is_checkpoint(name):
+            model: Restorer = PublishedModel({key.partition(".")[2]: part for key, part in weights.items()}, path)
+        elif choice is None and split_backbone(name)[0] not in MODELS:
+            # A file from elsewhere must not decide what code is run.
+            raise TwinshotError(
+                f"{path} holds weights for {name!r}. If you trust that code, name it again with --model."
+            )
+        else:
+            model = _made(Format1Model if version == 1 else choice or name)
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:
@@ -105,7 +152,18 @@ def load_model(
             "Give the model as it was when these weights were trained."
         ) from error
     model.encoding, model.bits, model.scale = header.encoding, header.bits, header.scale
-    return model
+    return model.to(place).eval()
+
+
+def _is_foreign(path: Path) -> bool:
+    """Whether it is a checkpoint that twinshot did not write."""
+    if path.suffix.lower() != ".safetensors":
+        return is_checkpoint(path) and path.is_file()
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return _KEY not in (file.metadata() or {})
+    except (OSError, safetensors.SafetensorError):
+        return False
 
 
 class _Track(msgspec.Struct):

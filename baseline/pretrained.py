@@ -57,10 +57,15 @@ class Encoder(nn.Module):
         return functional.normalize(self(torch.from_numpy(small).permute(2, 0, 1)[None] / 255)[0, 0], dim=0).numpy()
 
 
+def weights_in(folder: Path) -> Path:
+    """The file that --encoder means: the one given, or the weights in a folder as a hub lays it out."""
+    return folder if folder.is_file() else folder / WEIGHTS
+
+
 def encoder_file(folder: Path | None = None) -> Path:
     """The encoder's weights in `folder`. Without a folder they come from the hub, once, into the hub's cache."""
     if folder is not None:
-        if not (path := folder if folder.is_file() else folder / WEIGHTS).is_file():
+        if not (path := weights_in(folder)).is_file():
             raise TwinshotError(f"{folder} holds no {WEIGHTS}. Leave out --encoder, or {_FROM_FOLDER}")
         return path
     try:

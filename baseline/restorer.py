@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from twinshot.baseline.pairs import PairStream, TrainingSet
+from twinshot.baseline.pairs import PairStream, TrainingSet, enlarge
 from twinshot.baseline.tiles import CropRestorer, stitch
+from twinshot.core.errors import TwinshotError
 from twinshot.core.recipe import Encoding
 
 
@@ -70,8 +72,21 @@ class Restorer(nn.Module, ABC):
         """Where it runs."""
         return self.anchor.device
 
+    @property
+    def weight_count(self) -> int:
+        """The number of weights that restoring uses, trained or frozen."""
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    def load_pretrained(self, folder: Path | None) -> None:
+        """Take the weights that its encoder begins with from `folder`, or else from their hub."""
+        if folder is not None:
+            raise TwinshotError("This model has no pretrained encoder. Leave out --encoder, or choose another --model.")
+
     def size_for(self, budget: Budget) -> None:
         """Add what only a long training can use."""
+
+    def shape_for(self, pairs: TrainingSet) -> None:
+        """Give their shape to weights that depend on the size of the pictures."""
 
     def fit(self, pairs: TrainingSet) -> None:
         """Learn what has a closed form."""
@@ -79,6 +94,10 @@ class Restorer(nn.Module, ABC):
     def stages(self, pairs: TrainingSet) -> list[Stage]:
         """The networks to train, in order."""
         return []
+
+    def enlarged(self, degraded: np.ndarray) -> np.ndarray:
+        """An input at its target's size, as `restore` and `crop_restorer` take it."""
+        return enlarge(degraded, self.scale)
 
     @abstractmethod
     def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:

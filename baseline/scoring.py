@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from twinshot.baseline.pairs import read_pair
+from twinshot.baseline.pairs import enlarge, read_unscaled
 from twinshot.baseline.restorer import Restorer
 from twinshot.baseline.scores import METHODS, PairPictures, PairScores, Quality
 from twinshot.baseline.tiles import squares, to_pixels
@@ -28,10 +28,11 @@ def score_training_pair(pair: Pair, model: Restorer, masks: Sequence[Path]) -> t
 
     Of a large picture only four squares are restored, which is enough to tell a pair that does not belong.
     """
-    degraded, target = read_pair(pair)
+    degraded, target = read_unscaled(pair)
     outline = cv2.resize(shrink(target, _DETAIL_SIDE), _OUTLINE, interpolation=cv2.INTER_AREA)
     outline = outline / np.iinfo(target.dtype).max
-    restore, crops, keep = model.crop_restorer(degraded), squares(target.shape), _scored_pixels(masks, target)
+    restore, crops = model.crop_restorer(model.enlarged(degraded)), squares(target.shape)
+    keep = _scored_pixels(masks, target)
     keep = None if keep is None else np.hstack([keep[crop] for crop in crops])
     if not _is_scorable(keep):
         return None, outline
@@ -46,24 +47,26 @@ def score_pair(pair: Pair, model: Restorer, masks: Sequence[Path], control: np.n
 
     `control` is a tiny (rows, columns, 3) picture with white at 1.
     """
-    degraded, target = read_pair(pair)
+    degraded, target = read_unscaled(pair)
     if not _is_scorable(keep := _scored_pixels(masks, target)):
         return None
     blind = cv2.resize((control * np.iinfo(target.dtype).max + 0.5).astype(target.dtype), target.shape[1::-1])
-    methods = (_quality(result, target, keep) for result in (degraded, blind, model.restore(degraded)))
+    results = enlarge(degraded, model.scale), blind, model.restore(model.enlarged(degraded))
+    methods = (_quality(result, target, keep) for result in results)
     return PairScores(pair.id, pair.scene, str(pair.split), dict(zip(METHODS, methods, strict=True)))
 
 
 def pair_pictures(pair: Pair, model: Restorer, masks: Sequence[Path]) -> PairPictures:
     """Each picture small, and a strip from its middle at full size. Linear values are converted to sRGB."""
-    degraded, target = read_pair(pair)
+    degraded, target = read_unscaled(pair)
     top, left = (max((side - length) // 2, 0) for side, length in zip(target.shape, _STRIP, strict=False))
 
     def jpeg(pixels: np.ndarray) -> str:
         shown = cv2.cvtColor(recode(pixels, model.encoding or "srgb", 8, "srgb"), cv2.COLOR_RGB2BGR)
         return base64.b64encode(cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()).decode()
 
-    pictures, keep = (degraded, model.restore(degraded), target), _scored_pixels(masks, target)
+    pictures = enlarge(degraded, model.scale), model.restore(model.enlarged(degraded)), target
+    keep = _scored_pixels(masks, target)
     return PairPictures(
         pair.id,
         [jpeg(shrink(pixels, _SHOWN_SIDE)) for pixels in pictures],

@@ -33,6 +33,7 @@ def train(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(pairs.seed + 1)
         model.size_for(budget)
+        model.shape_for(pairs)
     saved = Checkpoint.read(checkpoint, model) if checkpoint else None
     if saved:
         model.load_state_dict(saved.weights)

@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.baseline.checkpoints import TrainingState
+from twinshot.baseline.comparators.published import PublishedModel
 from twinshot.baseline.models import create_model, load_model, save_model, weights_file
 from twinshot.baseline.pairs import TrainingSet, read_unscaled
+from twinshot.baseline.pretrained import weights_in
+from twinshot.baseline.reference.format1 import Format1Model
 from twinshot.baseline.registry import REFERENCE, ModelChoice, name_of
 from twinshot.baseline.restorer import Budget, Restorer
 from twinshot.baseline.scores import METHODS, SCORES, Method, PairScores, Quality, Scores, TrackScores, Verdict
@@ -21,7 +24,7 @@ from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import sha256_if_readable, to_json, write_json
 from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.progress import Runner
-from twinshot.core.recipe import BaselineRecipe
+from twinshot.core.recipe import BaselineRecipe, Encoding
 
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "unvalidated", "passed")
 _SHOWN_SUSPECTS = 12
@@ -37,6 +40,10 @@ class TrainingOptions:
     start_from: Path | None = None
     checkpoints: Path | None = None
     """A folder from which an interrupted run goes on. It is removed at the end."""
+    encoder: Path | None = None
+    """A folder with the weights of the model's pretrained encoder, instead of its hub."""
+    extra: Sequence[Pair] = ()
+    """Pairs of other sources, which are only trained on. They have the table's encoding, and their track's scale."""
 
 
 _DEFAULTS = TrainingOptions()
@@ -61,15 +68,13 @@ def validate(
     names, encoding = sorted({pair.track for pair in table.pairs}), table.encoding or "srgb"
     tracks, models = [], {}
     for number, name in enumerate(names, 1):
-        pairs, notes = _with_validation_split([pair for pair in table.pairs if pair.track == name])
+        pairs, notes = with_validation_split([pair for pair in table.pairs if pair.track == name])
         if not {"train", "val"} <= {pair.split for pair in pairs}:
             reason = "The baseline needs a training scene and another to validate on, so there is no verdict."
             tracks.append(TrackScores(name, "unvalidated", [reason]))
             continue
-        training = TrainingSet([pair for pair in pairs if pair.split == "train"], recipe.seed, runner)
-        model, state = _trained(training, recipe.steps, options)
-        degraded, target = read_unscaled(training.pairs[0])
-        model.encoding, model.bits, model.scale = encoding, 8 * degraded.itemsize, len(target) // len(degraded)
+        own, extra = [pair for pair in pairs if pair.split == "train"], [p for p in options.extra if p.track == name]
+        model, state = _trained(TrainingSet(own + extra, recipe.seed, runner), encoding, recipe.steps, options)
         models[weights := "weights.safetensors" if len(names) == 1 else f"weights-{number}.safetensors"] = model
         is_reference = name_of(options.model) == REFERENCE
         track = _assessed(pairs, model, is_reference, lambda pair: (unscored or {}).get(pair.id, ()), runner)
@@ -98,8 +103,8 @@ def validate(
     return scores
 
 
-def _with_validation_split(pairs: list[Pair]) -> tuple[list[Pair], list[str]]:
-    """The pairs, and a sentence if some had to be held out."""
+def with_validation_split(pairs: list[Pair]) -> tuple[list[Pair], list[str]]:
+    """One track's pairs, and a sentence if some had to be held out."""
     if any(pair.split == "val" for pair in pairs):
         return pairs, []
     held_out = set(sorted({pair.scene for pair in pairs if pair.split == "train"})[1::8])
@@ -107,18 +112,24 @@ def _with_validation_split(pairs: list[Pair]) -> tuple[list[Pair], list[str]]:
     return pairs, [f"There is no validation split, so the baseline held out {len(held_out)} of the training scenes."]
 
 
-def _trained(training: TrainingSet, steps: int, options: TrainingOptions) -> tuple[Restorer, TrainingState]:
+def _trained(
+    training: TrainingSet, encoding: Encoding, steps: int, options: TrainingOptions
+) -> tuple[Restorer, TrainingState]:
     track, runner, budget = training.pairs[0].track, training.runner, Budget(steps, options.seconds)
-    model = create_model(options.model, training.seed, options.device)
     start = options.start_from and weights_file(options.start_from, track or None)
     if start:
-        earlier = load_model(start, choice=options.model, device=options.device)
-        if type(earlier) is not type(model):
-            raise TwinshotError(f"{start} is of an earlier model, which only restores. Train without it.")
-        model = earlier
+        model = load_model(start, choice=options.model, device=options.device)
+        if isinstance(model, Format1Model | PublishedModel):
+            kind = "of an earlier model" if isinstance(model, Format1Model) else "a published checkpoint"
+            raise TwinshotError(f"{start} is {kind}, which only restores. Train without it.")
+    else:
+        model = create_model(options.model, training.seed, options.device, options.encoder)
+    degraded, target = read_unscaled(training.pairs[0])
+    model.encoding, model.bits, model.scale = encoding, 8 * degraded.itemsize, len(target) // len(degraded)
     checkpoint = None
-    if options.checkpoints:
+    if options.checkpoints and not isinstance(model, PublishedModel):
         files = [*(file for pair in training.pairs for file in (pair.input, pair.target)), *filter(None, [start])]
+        files += [weights_in(options.encoder)] if options.encoder else []
         digests = list(runner.map("Identifying training pairs", sha256_if_readable, files))
         run = to_json([name_of(options.model), budget, training.seed, digests])
         checkpoint = options.checkpoints / hashlib.sha256(run.encode()).hexdigest()[:24]

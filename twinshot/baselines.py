@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,8 @@ def train_baseline(
     seconds: float | None = None,
     seed: int | None = None,
     start_from: str | Path | None = None,
+    encoder: str | Path | None = None,
+    extra: str | Path | Sequence[str | Path] = (),
     device: str | None = None,
     recipe: str | Path | Recipe | None = None,
     changes: Mapping[str, Any] | None = None,
@@ -41,11 +43,14 @@ def train_baseline(
     Args:
         source: A release, a folder of pairs or a table. No pair is left out.
         out: The folder for the weights, scores.json and report.html.
-        model: A model's name, "module:factory", or a function that returns a `torch.nn.Module`.
+        model: A model's name, "module:factory", or a function that returns a `torch.nn.Module`. The file of a
+            published checkpoint is scored, and not trained.
         steps: The length of each track's training. By default, the recipe's.
         seconds: A time for each track, in place of `steps`.
         seed: By default, the recipe's.
         start_from: Weights of the same model to begin with.
+        encoder: A folder with the weights of the model's pretrained encoder, instead of its hub.
+        extra: More sources to train on. Their pairs that show a validation or test scene are left out.
         device: "cpu", "cuda", "cuda:N" or "mps". By default, the best that is present.
         recipe: A preset's name, a TOML file or a `Recipe`. By default, the source's.
         changes: Recipe keys to set, such as `{"source.encoding": "linear"}`.
@@ -68,9 +73,11 @@ def train_baseline(
     choice = RecipeChoice(
         recipe, {**(changes or {}), **{key: value for key, value in given.items() if value is not None}}
     )
-    options = TrainingOptions(model, seconds, device, Path(start_from) if start_from else None)
+    start, folder = (Path(path) if path else None for path in (start_from, encoder))
+    options = TrainingOptions(model, seconds, device, start, encoder=folder)
+    more = [Path(path) for path in ([extra] if isinstance(extra, str | Path) else extra)]
     with reporting_lack_of_memory():
-        return train_on_source(Request(Path(source), Path(out), choice), Runner(workers, progress), options)
+        return train_on_source(Request(Path(source), Path(out), choice), Runner(workers, progress), options, more)
 
 
 def restore(
@@ -86,7 +93,7 @@ def restore(
     """Restore a picture. The result has the picture's depth and encoding; weights for super-resolution enlarge it.
 
     Args:
-        weights: A release, a folder from `train_baseline`, or a weights file.
+        weights: A release, a folder from `train_baseline`, a weights file, or a published checkpoint.
         picture: A file, or (height, width, 3) RGB pixels of uint8 or uint16.
         track: Chooses among the weights in a folder.
         model: Needed only for a model of your own.

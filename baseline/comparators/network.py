@@ -1,5 +1,8 @@
 """Any network from pictures to pictures, trained the usual way: Adam on the L1 error of random patches."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,6 +14,9 @@ from twinshot.baseline.restorer import Restorer, Stage, Step, padded
 from twinshot.baseline.tiles import Crop, CropRestorer, stitch, to_planes, with_margin
 from twinshot.core.errors import TwinshotError
 from twinshot.core.memory import raise_if_out_of_memory
+
+Errors = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+"""From a batch of inputs and their targets, the loss and the mean squared error."""
 
 _MULTIPLE = 32
 _MARGIN = 32
@@ -35,7 +41,7 @@ class PatchNetwork(Restorer):
         except (RuntimeError, TypeError, ValueError) as error:
             raise_if_out_of_memory(error)
             raise TwinshotError(f"The model {self.name} failed on {tuple(whole.shape)}: {error}. {contract}") from error
-        if not isinstance(result, Tensor) or result.shape != whole.shape:
+        if not isinstance(result, Tensor) or result.shape != whole[:, :3].shape:
             found = tuple(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
             raise TwinshotError(f"The model {self.name} gave {found} for {tuple(whole.shape)}. {contract}")
         return result[..., : batch.shape[2], : batch.shape[3]].float()
@@ -47,19 +53,31 @@ class PatchNetwork(Restorer):
 
     def stages(self, pairs: TrainingSet) -> list[Stage]:
         """One stage, or none if the network has nothing to learn."""
-        if not (weights := [parameter for parameter in self.parameters() if parameter.requires_grad]):
+        if not any(parameter.requires_grad for parameter in self.parameters()):
             return []
-        self.network.to(memory_format=self._layout)  # type: ignore[call-overload]
-        patches = PatchSampler(pairs)
-        count, side = getattr(self.network, "batch_size", 4), self._side
+        return [self.stage("network", 1, self.network, PatchSampler(pairs), self.errors)]
 
-        def errors(step: Step) -> tuple[Tensor, Tensor]:
-            degraded, target = patches.batch(step.number, step.rng, count, side, self.device)
-            difference = self(degraded) - target
-            return difference.abs().mean(), difference.square().mean()
+    def errors(self, degraded: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of a batch of patches, and its mean squared error."""
+        difference = self(degraded) - target
+        return difference.abs().mean(), difference.square().mean()
 
-        adam = torch.optim.Adam(weights, getattr(self.network, "learning_rate", 1e-3), betas=(0.9, 0.98), fused=True)
-        return [Stage("network", 1, self.network, [adam], patches.stream, errors)]
+    def stage(self, name: str, share: float, network: nn.Module, patches: PatchSampler, errors: Errors) -> Stage:
+        """The training of `network` on batches of `patches`. Its `slow_weights` learn at a tenth of the rate."""
+        network.to(memory_format=self._layout)  # type: ignore[call-overload]
+        count, rate = getattr(network, "batch_size", 4), getattr(network, "learning_rate", 1e-3)
+        slow = list(getattr(network, "slow_weights", ()))
+        known = set(slow)
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in network.parameters() if weight.requires_grad and weight not in known]},
+            *([{"params": slow, "lr": rate / 10}] if slow else []),
+        ]
+
+        def of_step(step: Step) -> tuple[Tensor, Tensor]:
+            return errors(*patches.batch(step.number, step.rng, count, self._side, self.device))
+
+        adam = torch.optim.Adam(groups, rate, betas=(0.9, 0.98), fused=True)
+        return Stage(name, share, network, [adam], patches.stream, of_step)
 
     def crop_restorer(self, degraded: np.ndarray) -> CropRestorer:
         """Restore each part at once, or in patches if the network asks for that."""

@@ -19,12 +19,22 @@ from twinshot.core.progress import Runner
 from twinshot.core.recipe import Encoding, Recipe
 from twinshot.core.workers import parallel_map, single_threaded_blas
 from twinshot.dataset.release.release import read_release
+from twinshot.dataset.request import Request
+from twinshot.dataset.runs import read_pairs
 from twinshot.dataset.scenes.images import compare_images, describe_targets
 from twinshot.dataset.scenes.leaks import describe_leak
 from twinshot.dataset.scenes.scenes import group_scenes, precedence
 from twinshot.dataset.scenes.splitting import assign_balanced_splits, balance_groups
 
 _NAMED_LEAKS = 10
+
+
+def read_for_training(request: Request, runner: Runner) -> tuple[PairTable, Recipe]:
+    """A source's pairs and their recipe. A monitor session is refused."""
+    source, recipe = read_pairs(request, runner)
+    if any(pair.views for pair in source.pairs):
+        raise TwinshotError(f"{request.source} holds photographs of a monitor, not rectified. Train on its release.")
+    return source, recipe
 
 
 def split_by_scene(source: PairTable, recipe: Recipe, scratch: Path, runner: Runner) -> tuple[PairTable, list[str]]:

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from twinshot.baseline.models import load_model, weights_file
-from twinshot.baseline.pairs import enlarge
 from twinshot.baseline.registry import ModelChoice
 from twinshot.baseline.restorer import Restorer
 from twinshot.calibration.loading import open_frame
@@ -30,7 +29,7 @@ class Restored:
 
 
 def open_baseline(path: Path, track: str | None, model: ModelChoice | None, device: str | None) -> Restorer:
-    """The model in a release, a folder from `baseline train`, or a weights file."""
+    """The model in a release, a folder from `baseline train`, a weights file or a published checkpoint."""
     restorer = load_model(path, track=track, choice=model, device=device)
     # Weights of the formats 1 and 2 hold no encoding, but their release does.
     restorer.encoding = restorer.encoding or declared_encoding(weights_file(path, track))
@@ -69,6 +68,6 @@ def restore_picture(
         check_size(name, model.scale * pixels.shape[1], model.scale * pixels.shape[0])
     encoding = encoding or model.encoding
     if encoding and model.encoding and encoding != model.encoding:
-        converted = enlarge(recode(pixels, encoding, 16, model.encoding), model.scale)
+        converted = model.enlarged(recode(pixels, encoding, 16, model.encoding))
         return Restored(recode(model.restore(converted), model.encoding, bits, encoding), encoding)
-    return Restored(model.restore(enlarge(pixels, model.scale)), encoding)
+    return Restored(model.restore(model.enlarged(pixels)), encoding)

@@ -3,13 +3,13 @@
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from twinshot.baseline.models import create_model
 from twinshot.baseline.scores import SCORES, Scores
 from twinshot.baseline.validation import TrainingOptions, validate
-from twinshot.core.errors import TwinshotError
 from twinshot.core.files import is_litter, sha256, sha256_if_readable, write_text
 from twinshot.core.outputs import CHECKSUMS, WORK, require_own_folder
 from twinshot.core.progress import Runner
@@ -17,8 +17,8 @@ from twinshot.core.templates import render_html
 from twinshot.core.web import shared_file
 from twinshot.dataset.release.contents import format_checksums, read_checksums
 from twinshot.dataset.request import Request
-from twinshot.dataset.runs import read_pairs
-from twinshot.dataset.training.preparation import readable_table, split_by_scene, unscored_masks
+from twinshot.dataset.training.extra import extra_pairs
+from twinshot.dataset.training.preparation import read_for_training, readable_table, split_by_scene, unscored_masks
 from twinshot.dataset.workspace import Workspace
 
 REPORT = "report.html"
@@ -26,22 +26,23 @@ _RECORD = f"{WORK}/trained"
 _WEIGHTS = re.compile(r"weights(-\d+)?\.safetensors")
 
 
-def train_on_source(request: Request, runner: Runner, options: TrainingOptions) -> Scores:
-    """Write the weights, scores.json and report.html into the request's OUT."""
+def train_on_source(request: Request, runner: Runner, options: TrainingOptions, extra: Sequence[Path] = ()) -> Scores:
+    """Write the weights, scores.json and report.html into the request's OUT. `extra` are more sources to train on."""
     out, workspace = request.out, Workspace(request.out)
     require_own_folder(out, "baseline train", _foreign_files)
-    create_model(options.model, device=options.device)  # A wrong name is best found before anything is read.
-    source, recipe = read_pairs(request, runner)
-    if any(pair.views for pair in source.pairs):
-        raise TwinshotError(f"{request.source} holds photographs of a monitor, not rectified. Train on its release.")
+    if not options.start_from:
+        # A wrong name or a failed download is best found before anything is read.
+        create_model(options.model, device=options.device, encoder=options.encoder)
+    source, recipe = read_for_training(request, runner)
     converted = workspace.work / "developed"
     with workspace.claimed():
         with tempfile.TemporaryDirectory(prefix="twinshot-") as scratch:
             split, leaks = split_by_scene(source, recipe, Path(scratch), runner)
         table = readable_table(split, recipe, converted, runner)
-        options = replace(options, checkpoints=workspace.work / "checkpoints")
+        more, about_more = extra_pairs(extra, table, recipe, converted / "extra", runner)
+        options = replace(options, checkpoints=workspace.work / "checkpoints", extra=more)
         (out / _RECORD / CHECKSUMS).unlink(missing_ok=True)
-        remarks = [*source.remarks, *leaks]
+        remarks = [*source.remarks, *leaks, *about_more]
         scores = validate(
             table, out, recipe.baseline, runner, options, unscored=unscored_masks(source), remarks=remarks
         )

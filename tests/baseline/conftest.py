@@ -1,6 +1,8 @@
 import pytest
 
+from twinshot.baseline.models import create_model
 from twinshot.baseline.pretrained import encoder_file
+from twinshot.challenge.learned import import_torchvision
 from twinshot.core.errors import TwinshotError
 from twinshot.core.pairs import Pair
 from twinshot.core.png import write_png
@@ -32,3 +34,24 @@ def encoder_path():
         return encoder_file()
     except TwinshotError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def torchvision():
+    """timm and spandrel import it."""
+    return import_torchvision()
+
+
+@pytest.fixture
+def model_named(torchvision):
+    """`create_model`, which skips the test if the model's encoder cannot be downloaded."""
+
+    def create(name, **options):
+        try:
+            return create_model(name, **options)
+        except TwinshotError as error:
+            if "could not be downloaded" in str(error):
+                pytest.skip(str(error))
+            raise
+
+    return create

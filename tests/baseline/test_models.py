@@ -119,9 +119,9 @@ def test_comparators_have_their_published_sizes(name, millions):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_every_model_trains_and_restores_alike_from_its_file(name, pairs_from, tmp_path):
+def test_every_model_trains_and_restores_alike_from_its_file(name, model_named, pairs_from, tmp_path):
     pairs = pairs_from([(hazy(scene(seed))[:35, :45], scene(seed)[:35, :45]) for seed in range(2)])
-    model, (degraded, _) = create_model(name), read_pair(pairs[0])
+    model, (degraded, _) = model_named(name), read_pair(pairs[0])
     before = {key: value.clone() for key, value in model.named_parameters()}
     train(model, TrainingSet(pairs, 0, Runner()), Budget(4))
     assert not before or any(not value.equal(before[key]) for key, value in model.named_parameters())

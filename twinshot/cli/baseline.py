@@ -29,7 +29,11 @@ def baseline() -> None:
 @click.argument("source", type=PATH)
 @click.argument("out", type=PATH)
 @click.option(
-    "--model", default=REFERENCE, metavar="NAME", help=f"{', '.join(MODELS)}, or MODULE:FACTORY. [default: {REFERENCE}]"
+    "--model",
+    default=REFERENCE,
+    metavar="NAME",
+    help=f"{', '.join(MODELS)}; trident/BACKBONE or ktdn/BACKBONE; MODULE:FACTORY; or the file of a published "
+    f"checkpoint, which is only scored. [default: {REFERENCE}]",
 )
 @click.option(
     "--steps", type=click.IntRange(1), metavar="N", help="Train each track for N steps. [default: the recipe's]"
@@ -39,6 +43,14 @@ def baseline() -> None:
 )
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="The seed of the training. [default: the recipe's]")
 @click.option("--start-from", type=PATH, metavar="WEIGHTS", help="Begin with these weights of the same model.")
+@click.option("--encoder", type=PATH, metavar="FOLDER", help="The model's pretrained encoder, instead of its hub.")
+@click.option(
+    "--extra",
+    type=PATH,
+    multiple=True,
+    metavar="SOURCE",
+    help="Train on this source too, without its pairs that show a held-out scene. Can be repeated.",
+)
 @device_option
 @recipe_choice_options
 @pattern_options
@@ -70,6 +82,7 @@ def _say_scores(scores: Scores) -> None:
         if not track.means:
             continue
         learned = f"{counted(track.steps, 'step')} on {counted(track.trained_on, 'pair')}"
+        learned = learned if track.trained_on else "Not trained on these pairs"
         say(f"Track {track.track}, {learned}:" if track.track else f"{learned}:")
         say(f"  {'PSNR / SSIM':<12}" + "".join(f"{split:>17}" for split in track.means))
         for method in track.means["val"]:
@@ -100,7 +113,7 @@ def restore(
 ) -> None:
     """Restore pictures, or folders of them, with BASELINE: a release, a folder from `baseline train`, or weights.
 
-    Each result has its picture's depth and encoding.
+    BASELINE can also be a published checkpoint that spandrel knows. Each result has its picture's depth and encoding.
     """
     from twinshot.dataset.training.restoring import open_baseline, restore_picture
 
