@@ -4,6 +4,7 @@ Its weights are loaded into PyTorch's own transformer layers. That needs no libr
 to import, and no code comes with the weights.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -31,8 +32,8 @@ class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
-        self.class_token = nn.Parameter(torch.empty(1, 1, WIDTH))
-        self.positions = nn.Parameter(torch.empty(1, 1 + _TRAINED_GRID**2, WIDTH))
+        self.class_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
+        self.positions = nn.Parameter(torch.zeros(1, 1 + _TRAINED_GRID**2, WIDTH))
         layers = (
             nn.TransformerEncoderLayer(WIDTH, _HEADS, 4 * WIDTH, 0, "gelu", 1e-6, batch_first=True, norm_first=True)
             for _ in range(_LAYERS)
@@ -41,20 +42,37 @@ class Encoder(nn.Module):
 
     def forward(self, batch: Tensor) -> Tensor:
         """From (N, 3, H, W) sRGB with white at 1 to (N, 1 + patches, 384): the class token, then each patch's."""
-        mean, deviation = (batch.new_tensor(values)[:, None, None] for values in (_MEAN, _DEVIATION))
+        return self.norm(self.layers(self._tokens(batch)))
+
+    def feature_maps(self, batch: Tensor, depths: Sequence[int]) -> Tensor:
+        """The patches' tokens after each of `depths` layers, normalised, as (N, H / 14, W / 14, 384 × depths)."""
+        state, maps = self._tokens(batch), []
+        for depth, layer in enumerate(self.layers[: max(depths)], 1):
+            state = layer(state)
+            if depth in depths:
+                maps.append(functional.layer_norm(state[:, 1:], (WIDTH,)))
+        return torch.cat(maps, 2).unflatten(1, (batch.shape[2] // PATCH, -1))
+
+    def _tokens(self, batch: Tensor) -> Tensor:
+        mean, deviation = (torch.tensor(values).to(batch)[:, None, None] for values in (_MEAN, _DEVIATION))
         patches = self.patches((batch - mean) / deviation)
         grid = self.positions[:, 1:].mT.unflatten(2, (_TRAINED_GRID, _TRAINED_GRID))
         patches = patches + functional.interpolate(grid, patches.shape[2:], mode="bicubic")
         first = (self.class_token + self.positions[:, :1]).expand(len(batch), -1, -1)
-        return self.norm(self.layers(torch.cat([first, patches.flatten(2).mT], 1)))
+        return torch.cat([first, patches.flatten(2).mT], 1)
 
     @torch.inference_mode()
     def embed(self, pixels: np.ndarray) -> np.ndarray:
         """A (384,) float32 vector of length 1 for 8-bit sRGB pixels. Pictures of one place get similar vectors."""
-        scale = np.sqrt(_EMBEDDED_PATCHES / (pixels.shape[0] * pixels.shape[1]))
-        size = [PATCH * max(round(scale * side), 1) for side in pixels.shape[1::-1]]
-        small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        small = resized(pixels, _EMBEDDED_PATCHES)
         return functional.normalize(self(torch.from_numpy(small).permute(2, 0, 1)[None] / 255)[0, 0], dim=0).numpy()
+
+
+def resized(pixels: np.ndarray, patches: float) -> np.ndarray:
+    """A picture at a size of about this many whole patches."""
+    scale = np.sqrt(patches / (pixels.shape[0] * pixels.shape[1]))
+    size = [PATCH * max(round(scale * side), 1) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def weights_in(folder: Path) -> Path:

@@ -16,6 +16,7 @@ ModelChoice = str | Path | Factory
 REFERENCE = "reference"
 _TITLES_AND_PLACES = {
     REFERENCE: ("The reference model", "reference.model:ReferenceModel"),
+    "pretrained": ("The pretrained reference", "reference.guided:PretrainedModel"),
     "dcp": ("The dark channel prior", "comparators.classical:DarkChannelPrior"),
     "wiener": ("Wiener deconvolution", "comparators.classical:Wiener"),
     "unet": ("A plain U-Net", "comparators.unet:UNet"),

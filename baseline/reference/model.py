@@ -1,6 +1,6 @@
 """The reference model's three parts, and how they share the training."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -21,26 +21,31 @@ from twinshot.baseline.tiles import Crop, CropRestorer, with_margin
 
 _SUMMARIES_HELD = 200  # About 4 MB each.
 _COARSE_SHARES = (0.15, 0.8)
-_MEMBER_STEPS, _MEMBER_SECONDS, _MAX_MEMBERS = 5000, 200, 4
 _PATCHES, _PATCH_SIDE = 16, 64
 
 
 class ReferenceModel(Restorer):
     """The model that validates a release."""
 
+    guide_channels = 0
+    member_steps, member_seconds, max_members = 5000, 200, 4
+    """The budget that pays for one more coarse network, and the most of them."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.fixed, self.coarse, self.fine = FixedCorrection(), nn.ModuleList([CoarseNetwork()]), FineNetwork()
+        self.fixed, self.coarse = FixedCorrection(), nn.ModuleList([CoarseNetwork(self.guide_channels)])
+        self.fine = FineNetwork()
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _grow_to(self, members: int) -> None:
-        while len(self.coarse) < min(members, _MAX_MEMBERS):
-            member = CoarseNetwork().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        while len(self.coarse) < min(members, self.max_members):
+            member = CoarseNetwork(self.guide_channels)
+            member.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             self.coarse.append(member.eval())
 
     def size_for(self, budget: Budget) -> None:
         """A coarse network soon has all that the pairs can teach it, and the mean of several does better than one."""
-        self._grow_to(int(budget.seconds // _MEMBER_SECONDS) if budget.seconds else budget.steps // _MEMBER_STEPS)
+        self._grow_to(int(budget.seconds / self.member_seconds if budget.seconds else budget.steps / self.member_steps))
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
         """Load weights, with as many coarse networks as they hold."""
@@ -80,14 +85,19 @@ class ReferenceModel(Restorer):
         return [*stages, Stage("fine network", 1 - self._coarse_share, self.fine, optimisers, patches.stream, errors)]
 
     def _summarised(self, pair: PixelPair, rng: np.random.Generator) -> PairSummary:
-        return PairSummary(summarise([self.fixed.planes(pair[0]), self.fixed.target_planes(pair[1])], GRIDS))
+        scales = summarise([self.fixed.planes(pair[0]), self.fixed.target_planes(pair[1])], GRIDS)
+        return PairSummary(scales, self.views(pair[0]))
+
+    def views(self, degraded: np.ndarray) -> Sequence[Tensor]:
+        """An encoder's features of the picture and of its mirror image. The reference has no encoder."""
+        return ()
 
     def _coarse_errors(
         self, summaries: PairStream[PairSummary], member: nn.Module, step: Step
     ) -> tuple[Tensor, Tensor]:
-        batch = varied_batch(summaries.at(step.number), step, simulate=not self.fixed.applies)
-        cells, position = (part.to(self.device) for part in batch)
-        errors = squared_errors(cells, member(CellStatistics(*cells[:5]), position, self._reach)).mean(1)
+        cells, position, guides = varied_batch(summaries.at(step.number), step, simulate=not self.fixed.applies)
+        cells, position = cells.to(self.device), position.to(self.device)
+        errors = squared_errors(cells, member(CellStatistics(*cells[:5]), position, self._reach, guides)).mean(1)
         # The root keeps cells that nothing could restore, such as solid haze, from ruling the loss.
         return (errors + 1e-5).sqrt().mean(), errors.mean() / self.fixed.scale**2
 
@@ -102,8 +112,8 @@ class ReferenceModel(Restorer):
         for channel, plane in enumerate(self.fixed.planes(degraded)):
             draft[channel] = plane
         if self._coarse_share:
-            (summary,) = summarise([draft[:3]])
-            corrections = [cast(CoarseNetwork, member).correct(summary, self._reach) for member in self.coarse]
+            (summary,), views = summarise([draft[:3]]), self.views(degraded)
+            corrections = [cast(CoarseNetwork, member).correct(summary, self._reach, views) for member in self.coarse]
             correction = Correction(*torch.stack(corrections).mean(0))
             apply_correction(draft[:3], summary[0], correction)
             cv2.resize(correction.rest_gain.mean(0).log().numpy(), degraded.shape[1::-1], dst=draft[3])

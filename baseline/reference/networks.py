@@ -1,6 +1,8 @@
 """The reference's networks: a coarse U-Net for veil, colour and shading, and a fine one that deblurs and denoises."""
 
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -52,10 +54,43 @@ def positions(rows: int, columns: int) -> Tensor:
     return torch.stack(torch.meshgrid(torch.linspace(-1, 1, rows), torch.linspace(-1, 1, columns) ** 2, indexing="ij"))
 
 
-class CoarseNetwork(nn.Module):
-    """A U-Net over the grid of cells."""
+def places(rows: int, columns: int) -> Tensor:
+    """Each cell's x and y, as (2, rows, columns). The frame's edges are at -1 and 1."""
+    down, across = ((2 * torch.arange(side) + 1) / side - 1 for side in (rows, columns))
+    return torch.stack(torch.meshgrid(across, down, indexing="xy"))
 
-    def __init__(self) -> None:
+
+class Guide(NamedTuple):
+    """What a pretrained encoder sees in the frame around a crop of cells."""
+
+    features: Tensor
+    """(height, width, channels), over the whole frame."""
+    places: Tensor
+    """The crop's part of `places`."""
+
+
+class _GuideReader(nn.Module):
+    """Narrows the features, and samples them at every second cell, for the way down and the way up."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.narrow = nn.Conv2d(channels, _WIDTHS[1], 1)
+        self.down, self.up = (nn.Conv2d(_WIDTHS[1], _WIDTHS[1], 1) for _ in range(2))
+
+    def forward(self, guides: Sequence[Guide]) -> tuple[Tensor, Tensor]:
+        device, sampled = self.narrow.weight.device, []
+        for features, at in guides:  # One at a time, since frames differ in shape.
+            narrowed = self.narrow(features.to(device).float().permute(2, 0, 1)[None]).float()
+            grid = functional.avg_pool2d(at[None], 2, ceil_mode=True).permute(0, 2, 3, 1).to(device)
+            sampled.append(functional.grid_sample(narrowed, grid, padding_mode="border", align_corners=False))
+        batch = torch.cat(sampled).contiguous(memory_format=torch.channels_last)
+        return self.down(batch), self.up(batch)
+
+
+class CoarseNetwork(nn.Module):
+    """A U-Net over the grid of cells. With `guide_channels`, it also reads a `Guide` for each picture."""
+
+    def __init__(self, guide_channels: int = 0) -> None:
         super().__init__()
         steps = list(pairwise(_WIDTHS))
         self.first = nn.Sequential(nn.Conv2d(_FEATURES, _WIDTHS[0], 3, padding=1), Residual(_WIDTHS[0]))
@@ -64,20 +99,24 @@ class CoarseNetwork(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in reversed(steps))
         self.up = nn.ModuleList(nn.Conv2d(a, a, 3, padding=1) for a, _ in reversed(steps))
         self.last = zero_convolution(_WIDTHS[0], 5 * 3, 1)
+        self.reader = _GuideReader(guide_channels) if guide_channels else None
 
-    def forward(self, seen: CellStatistics, position: Tensor, reach: float) -> Correction:
+    def forward(self, seen: CellStatistics, position: Tensor, reach: float, guides: Sequence[Guide] = ()) -> Correction:
         """For a batch. `reach`, from 0 to 1, scales the changes to the size of the errors that there are to remove."""
         mean = seen.mean.contiguous(memory_format=torch.channels_last)
         near, wide = smoothed(mean, 2), smoothed(mean, 6)
         with mixed_precision(self, mean.device):
             skips = [self.first(_features(seen, mean - wide, position))]
-            for block in self.down:
-                skips.append(block(skips[-1]))
+            early, late = self.reader(guides) if self.reader else (None, None)
+            for halve, block in cast(Sequence[nn.Sequential], self.down):
+                state = halve(skips[-1])
+                skips.append(block(state + early if early is not None and len(skips) == 1 else state))
             state = skips.pop()
             state = state + self.overall(functional.silu(state).mean((2, 3), keepdim=True))
             for narrow, up in zip(self.narrow, self.up, strict=True):
                 skip = skips.pop()
                 state = skip + enlarged(narrow(state), skip)
+                state = state + late if late is not None and len(skips) == 1 else state
                 state = state + functional.silu(up(state))
             changes = self.last(state)
         changes = (changes.float() * reach).contiguous()
@@ -87,11 +126,16 @@ class CoarseNetwork(nn.Module):
         return Correction(wide + shift / 2 + gain * contrast, gain * (1 + fine_more), gain)
 
     @torch.no_grad()
-    def correct(self, summary: Tensor, reach: float) -> Tensor:
-        """A whole picture's `Correction`, stacked: the mean of that for the picture and that for its mirror image."""
+    def correct(self, summary: Tensor, reach: float, views: Sequence[Tensor] = ()) -> Tensor:
+        """A whole picture's `Correction`, stacked: the mean of that for the picture and that for its mirror image.
+
+        `views` are the features for those two, each the right way round.
+        """
+        at = places(*summary.shape[2:])
+        guides = [Guide(*both) for both in zip(views, (at, at.flip(-1)), strict=False)]
         device = self.last.weight.device
         cells, position = torch.stack([summary, summary.flip(-1)], 1), positions(*summary.shape[2:])
-        both = self(CellStatistics(*cells.to(device)), position.to(device).expand(2, -1, -1, -1), reach)
+        both = self(CellStatistics(*cells.to(device)), position.to(device).expand(2, -1, -1, -1), reach, guides)
         straight, mirrored = torch.stack(both, 1).cpu()
         return (straight + mirrored.flip(-1)) / 2
 

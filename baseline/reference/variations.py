@@ -1,6 +1,7 @@
 """Batches for the coarse network. A few dozen pairs are soon learned by heart, so they are varied, cell by cell."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from twinshot.baseline.reference.cells import GRID, CellStatistics, CrossProducts, split_terms
-from twinshot.baseline.reference.networks import positions
+from twinshot.baseline.reference.networks import Guide, places, positions
 from twinshot.baseline.restorer import Step
 
 GRIDS = (GRID, GRID * 4 // 5, GRID * 4 // 3)
@@ -16,27 +17,30 @@ GRIDS = (GRID, GRID * 4 // 5, GRID * 4 // 3)
 _BATCH, _CROP = 8, 56
 _SIMULATED_UNTIL, _SIMULATED_SHARE = 0.7, 0.6
 _THINNED_SHARE = 0.3
+_DROPPED_SHARE = 0.1  # Of a guide's channels.
 # The power to which a change of exposure enters each term of a summary.
 _DEGREES = torch.tensor([1, 1, 2, 2, 2, 1, 1, 2, 2, 2, 2, 2, 2, 2])[:, None, None, None]
 
 
 class PairSummary:
-    """A training pair's cell statistics at each of `GRIDS`, and its veil."""
+    """A training pair's cell statistics at each of `GRIDS`, its veil, and any `views`: an encoder's features of it."""
 
-    def __init__(self, scales: list[Tensor]) -> None:
-        self.scales = [(summary, positions(*summary.shape[2:])) for summary in scales]
-        self.veil = _veil_of(scales[0])
+    def __init__(self, scales: list[Tensor], views: Sequence[Tensor] = ()) -> None:
+        self.scales = [(summary, positions(*summary.shape[2:]), places(*summary.shape[2:])) for summary in scales]
+        self.veil, self.views = _veil_of(scales[0]), views
 
 
-def varied_batch(pairs: list[PairSummary], step: Step, *, simulate: bool) -> tuple[Tensor, Tensor]:
-    """Summaries as (terms, batch, 3, rows, columns), and their positions.
+def varied_batch(pairs: list[PairSummary], step: Step, *, simulate: bool) -> tuple[Tensor, Tensor, list[Guide]]:
+    """Summaries as (terms, batch, 3, rows, columns), their positions, and their guides if the pairs have views.
 
-    With `simulate`, the first part of training also lays the degradation of one pair over the target of another.
+    With `simulate`, the first part of training also lays the degradation of one pair over the target of another. That
+    is not done to pairs with views, since the encoder has not seen the result.
     """
     rng = step.rng
-    chosen = [pairs[index].scales[rng.integers(len(GRIDS))] for index in rng.integers(len(pairs), size=_BATCH)]
+    drawn = [pairs[index] for index in rng.integers(len(pairs), size=_BATCH)]
+    chosen = [pair.scales[rng.integers(len(GRIDS))] for pair in drawn]
     veils = [pairs[index].veil for index in rng.integers(len(pairs), size=_BATCH)]
-    wholes = [*veils, *(summary for summary, _ in chosen)]
+    wholes = [*veils, *(summary for summary, *_ in chosen)]
     height, width = (min(_CROP, *(whole.shape[axis] for whole in wholes)) for axis in (-2, -1))
 
     def cropped(*parts: Tensor) -> list[Tensor]:
@@ -44,16 +48,20 @@ def varied_batch(pairs: list[PairSummary], step: Step, *, simulate: bool) -> tup
         axes = [-1] if rng.random() < 0.5 else []
         return [part[..., top : top + height, left : left + width].flip(axes) for part in parts]
 
-    summaries, places = [], []
-    for whole, veil in zip(chosen, veils, strict=True):
-        summary, position = cropped(*whole)
-        if simulate and step.done < _SIMULATED_UNTIL and rng.random() < _SIMULATED_SHARE:
+    summaries, crop_positions, guides = [], [], []
+    for pair, whole, veil in zip(drawn, chosen, veils, strict=True):
+        summary, position, at = cropped(*whole)
+        if pair.views:
+            features = pair.views[rng.integers(len(pair.views))]
+            kept = (rng.random(features.shape[-1]) >= _DROPPED_SHARE) / (1 - _DROPPED_SHARE)
+            guides.append(Guide(features * torch.from_numpy(kept).float(), at))
+        if simulate and not pair.views and step.done < _SIMULATED_UNTIL and rng.random() < _SIMULATED_SHARE:
             summary = _veiled(_other_scene(summary, rng), cropped(veil)[0], math.exp(rng.normal(0, 0.3)))
         elif simulate and rng.random() < _THINNED_SHARE:
             summary = thinned(summary, rng.uniform(0.6, 1.1))
         summaries.append(_exposed(summary, rng, 0.1, 0.03))
-        places.append(position)
-    return torch.stack(summaries, 1), torch.stack(places)
+        crop_positions.append(position)
+    return torch.stack(summaries, 1), torch.stack(crop_positions), guides
 
 
 def _exposed(summary: Tensor, rng: np.random.Generator, brightness: float, colour: float) -> Tensor:

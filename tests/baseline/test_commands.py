@@ -100,7 +100,7 @@ def test_a_users_model_trains_and_its_file_alone_runs_no_code(source, cli):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--model resnet", "Choose from reference, dcp"),
+        ("--model resnet", "Choose from reference, pretrained, dcp"),
         ("--model absent:tiny", "could not be imported"),
         ("--model own_models:huge", "has no function or class huge"),
         ("--model own_models:nothing", "must return a torch.nn.Module"),

@@ -5,6 +5,7 @@ keep their values on the CPU. As on a GPU, mixing them with CPU tensors is an er
 """
 
 import contextlib
+import sys
 
 import numpy as np
 import pytest
@@ -12,16 +13,18 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from twinshot.baseline import devices, models, training
+from twinshot.baseline import devices, training
 from twinshot.baseline.comparators.libraries import import_library
 from twinshot.baseline.models import load_model, save_model
-from twinshot.baseline.pairs import TrainingSet, read_pair
+from twinshot.baseline.pairs import PairStream, TrainingSet, read_pair
 from twinshot.baseline.registry import MODELS
 from twinshot.baseline.restorer import Budget
 from twinshot.baseline.training import train
 from twinshot.core.progress import Runner
 
 from support import hazy, scene
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
 
 META, CPU = torch.device("meta"), torch.device("cpu")
 CROSSING = (torch.ops.aten.copy_.default, torch.ops.aten.index.Tensor)
@@ -64,10 +67,16 @@ def run(operator, args, kwargs):
 
 @pytest.fixture(autouse=True)
 def meta_is_a_gpu(monkeypatch):
-    monkeypatch.setattr(models, "choose_device", lambda name: torch.device(name or "cpu"))
+    def load(stream, place, load=PairStream._load):
+        with OtherDevice():  # A mode holds only for its own thread.
+            return load(stream, place)
+
+    monkeypatch.setattr(PairStream, "_load", load)
     monkeypatch.setattr(devices, "has_fast_bfloat16", lambda device: False)
     for optimiser in ("adam", "adamw"):
-        monkeypatch.setattr(f"torch.optim.{optimiser}._device_dtype_check_for_fused", lambda *_: None, raising=False)
+        monkeypatch.setattr(
+            sys.modules[f"torch.optim.{optimiser}"], "_device_dtype_check_for_fused", lambda *_: None, raising=False
+        )
 
 
 def test_the_stand_in_refuses_what_a_gpu_refuses():
@@ -102,7 +111,7 @@ def test_a_model_trains_resumes_and_restores_on_another_device(name, model_named
 
 
 def test_a_published_checkpoint_restores_on_another_device(torchvision, tmp_path):
-    network = import_library("spandrel", "comparators", "This test").architectures.Compact.Compact(3, 3, 8, 1, 1)
+    network = import_library("spandrel", "comparators", "This test").architectures.Compact.Compact(num_conv=1, upscale=1)
     torch.save(network.state_dict(), file := tmp_path / "compact.pth")
     model, pixels = load_model(file), np.random.default_rng(0).integers(256, size=(32, 40, 3), dtype=np.uint8)
     here = model.restore(pixels)
