@@ -22,6 +22,7 @@ _TERMS = 4 + len(_VEIL_SIGMAS)
 _SHADING_DEGREE = 4
 _BAND_SAMPLES = 512
 _BROAD_CELLS, _MIN_BROAD_SHARE = 12, 0.25
+_MAX_LEFT_BY_SMOOTH_TERMS = 0.5  # Of what a gain alone leaves. Behind a panel it is about a tenth.
 _MAX_UNEXPLAINED = 0.1  # Of the targets' variance. Real haze leaves far more.
 
 
@@ -91,14 +92,19 @@ class FixedCorrection(nn.Module):
         wanted = wanted * float(self.scale)
         mixing, shading, unexplained = zip(*map(_fit_smooth, terms, wanted), strict=True)
         self.applies.fill_(bool(np.mean(unexplained) < _MAX_UNEXPLAINED * wanted.var(axis=(1, 2, 3)).mean()))
-        if self.applies:
+        seen = np.moveaxis(terms[0, ..., :3], -1, 0)
+        gains = wanted.mean(axis=(1, 2, 3)) / seen.mean(axis=(1, 2, 3)).clip(1e-4)
+        left_by_gains = np.square(gains[:, None, None, None] * seen - wanted).mean()
+        # Where veil and shading explain little, they only fit the sample's own pictures, and harm others.
+        if self.applies and np.mean(unexplained) < _MAX_LEFT_BY_SMOOTH_TERMS * left_by_gains:
             self.mixing.copy_(torch.from_numpy(np.stack(mixing)).float())
             self.shading.copy_(torch.from_numpy(np.stack(shading)).float())
+        else:
+            self.mixing.copy_(torch.eye(3, _TERMS) * torch.from_numpy(gains).float()[:, None])
+            self.shading.fill_(1)
+        if self.applies:
             for channel in range(3):
                 self._fit_detail(pairs, terms, channel)
-        else:
-            gains = wanted.mean(axis=(1, 2, 3)) / terms[0, ..., :3].mean(axis=(0, 1, 2)).clip(1e-4)
-            self.mixing.copy_(torch.eye(3, _TERMS) * torch.from_numpy(gains).float()[:, None])
         whole, coarse, broad = np.mean(list(parallel_map(self._squared_errors, pairs[::2])), axis=0) + 1e-12
         self.error.fill_(np.sqrt(whole))
         # Noise, rain and lost resolution reach the coarse cells too, but only the fine network can remove them.

@@ -11,13 +11,13 @@ from twinshot.baseline.scores import PairScores, Quality
 from twinshot.baseline.validation import TrainingOptions, validate
 from twinshot.baseline.verdict import doubts, find_suspects, measure_margins, reach_verdict
 from twinshot.calibration.panel.optics import poled
-from twinshot.core.pairs import PairTable
+from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.png import write_png
 from twinshot.core.progress import Runner
 from twinshot.core.recipe import BaselineRecipe
 from twinshot.core.transfer import from_light
 
-from support import encoded, hazy, scene
+from support import DATA, encoded, hazy, needs_shared, scene
 
 SPLITS = ["train"] * 6 + ["val"] * 3 + ["test"]
 
@@ -65,6 +65,16 @@ def test_a_few_steps_give_a_verdict_on_linear_panel_pairs(trained, shift, verdic
         return poled().photograph(clear(seed + shift), np.random.default_rng(seed))
 
     assert trained(behind, steps=10, stored=lambda light: from_light(light, 16, "linear"))[0].verdict == verdict
+
+
+@needs_shared
+def test_eightfold_enlargement_carries_over_to_a_larger_picture(tmp_path):
+    folder, splits = DATA / "published/set5", {"bird": "train", "butterfly": "train", "head": "train", "baby": "val"}
+    pairs = [
+        Pair(name, folder / f"LR_bicubic/X8/{name}x8.png", folder / f"HR/{name}.png", name, split=split)
+        for name, split in splits.items()
+    ]
+    assert validate(PairTable("folders", folder, pairs), tmp_path, BaselineRecipe(3), Runner()).verdict == "passed"
 
 
 def test_noise_gives_the_whole_training_to_the_fine_network(trained):
