@@ -142,12 +142,12 @@ class FolderWatcher:
     def _is_raw_of_the_target(self, companions: list[Path]) -> bool:
         """Whether a JPEG became the clear frame only because its RAW was so late."""
         take = self._logbook.take
-        stored = (self._stored.get(sha256(path)) for path in companions if self._seen[path].is_done)
+        stored = (self._stored.get(sha256(path)) for path in companions)
         return not take.inputs and any(take.target and take.target.name in event["files"] for event in stored if event)
 
     def _is_whole(self, companion: Path) -> bool:
         """Whether a shot's further file can be stored with its first. If not, it follows on its own."""
-        if self._seen[companion].is_done or self._age_s(companion) < _POLL_S or is_raw(companion):
+        if self._age_s(companion) < _POLL_S or is_raw(companion) or sha256(companion) in self._stored:
             return False
         try:
             read_image(companion)

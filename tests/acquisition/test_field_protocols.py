@@ -110,7 +110,7 @@ def test_a_fault_gets_retake_and_no_pair(tmp_path, recipe, fault, keys, reason):
         ("low-light", {"ratios": [1000], "f_number": 4, "iso": 3200}, "and not 1/1000"),
         (
             "noise",
-            {"isos": [8000], "f_number": 4, "headroom_ev": 4, "burst": 2},
+            {"isos": [6400], "log": {"meter_ev": 8}, "f_number": 4, "headroom_ev": 3, "burst": 2},
             "no shutter time for this ISO",
         ),
         ("noise", {"isos": [400_000], "burst": 2}, "has no ISO 400000"),
