@@ -10,6 +10,7 @@ from twinshot.core.pairs import Pair
 from twinshot.core.recipe import SplitRecipe
 
 MIN_SCENES = 3
+_MAX_GROUPS = 200
 
 
 def assign_splits(sizes: Mapping[str, int], fixed: Mapping[str, Split], recipe: SplitRecipe) -> dict[str, Split]:
@@ -72,7 +73,13 @@ def balance_groups(scenes: Mapping[str, Sequence[Pair]], column: str) -> dict[st
         raise TwinshotError(
             f"`split.balance` is {column!r}, but the source has no such column. Choose from {', '.join(sorted(known))}."
         )
-    return {name: row.get(key, "").casefold() for name, row in rows.items()}
+    groups = {name: row.get(key, "").casefold() for name, row in rows.items()}
+    if (count := len(set(groups.values()))) > _MAX_GROUPS:
+        raise TwinshotError(
+            f"`split.balance` is {column!r}, which has {count:,} different values. The limit is {_MAX_GROUPS}. "
+            "Give a column with fewer."
+        )
+    return groups
 
 
 def _filling(scenes: list[str], sizes: Mapping[str, int], room: int) -> list[str]:
