@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from twinshot.baseline.registry import REFERENCE, ModelChoice
+from twinshot.baseline.registry import REFERENCE, ModelChoice, name_of
 from twinshot.core.errors import TwinshotError
 from twinshot.core.progress import Progress, Runner, silent
 
@@ -23,6 +23,7 @@ def paper(
     *,
     models: Sequence[ModelChoice] = (),
     results: Mapping[str, str | Path] | None = None,
+    encoders: Mapping[str, str | Path] | None = None,
     steps: int | None = None,
     seconds: float | None = None,
     seed: int | None = None,
@@ -46,6 +47,7 @@ def paper(
         out: A new folder, or that of an earlier call.
         models: Those to train, as for `train_baseline`. With no models and no results, the reference model.
         results: By name, the results of methods that were run elsewhere, as for `score`.
+        encoders: By a model's name, a folder with its pretrained encoder. By default, it comes from its hub.
         steps: The length of each training. By default, the recipe's.
         seconds: A time for each training, in place of `steps`.
         seed: By default, the recipe's.
@@ -83,6 +85,7 @@ def paper(
         recipe.seed,
         device,
         measures or Measures(),
+        {name_of(name): Path(path) for name, path in (encoders or {}).items()},
     )
     options = PaperOptions(split, track, [show] if isinstance(show, str) else show, creator, url, published)
     return write_paper(found, Path(out), methods, options, Runner(workers, progress))

@@ -38,6 +38,8 @@ class Methods:
     seed: int
     device: str | None
     measures: Measures
+    encoders: Mapping[str, Path]
+    """By a model's name, the folder of its pretrained encoder, if that is not to come from its hub."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,8 @@ def run_benchmark(known: TargetSet, asked: Methods, folder: PaperFolder, runner:
     methods = [scored(UNPROCESSED, folder.out / "results" / names["unprocessed"])]
     _require_alike([*methods, *outside])
     for model in asked.models:
-        run = ModelRun(model, names[name_of(model)], asked.budget, asked.seed, asked.device, folder, runner)
+        name, encoder = names[name_of(model)], asked.encoders.get(name_of(model))
+        run = ModelRun(model, name, asked.budget, asked.seed, asked.device, encoder, folder, runner)
         trainings = {track: run.train(task, track, suffixes[track]) for track in tracks}
         timing = run.restore(task, trainings)
         method = scored(label_of(model), folder.out / "results" / run.name)
@@ -145,8 +148,10 @@ def _check_methods(asked: Methods) -> None:
         raise TwinshotError(f"Two methods are called {twice[0]!r}. Remove one, or give its results another name.")
     if not all(label.strip() for label in labels):
         raise TwinshotError("One set of results has no name. Give --results NAME=DIR.")
+    if unused := sorted(asked.encoders.keys() - set(map(name_of, asked.models))):
+        raise TwinshotError(f"There is an encoder for {unused[0]!r}, but no such model. Add --model {unused[0]}.")
     for model in asked.models:
-        create_model(model, device=asked.device)
+        create_model(model, device=asked.device, encoder=asked.encoders.get(name_of(model)))
 
 
 def _common_task(known: TargetSet, outside: Sequence[Method], *, every_track: bool) -> Task:

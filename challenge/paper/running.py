@@ -13,9 +13,11 @@ from statistics import fmean
 import torch
 from llvmlite.binding import get_host_cpu_name
 
+from twinshot.baseline.comparators.backbone import Backbone
 from twinshot.baseline.models import create_model, load_model, save_model
 from twinshot.baseline.pairs import TrainingSet
-from twinshot.baseline.registry import MODELS, ModelChoice, name_of, title_of
+from twinshot.baseline.pretrained import HUB_NAME, Encoder, weights_in
+from twinshot.baseline.registry import MODELS, ModelChoice, is_checkpoint, name_of, title_of
 from twinshot.baseline.restorer import Budget, Restorer
 from twinshot.baseline.training import train
 from twinshot.challenge.pairs import ScoredPair, TargetSet, scale_of
@@ -42,6 +44,10 @@ class Training:
     parameters: int
     weights: str
     """The file, within the paper's folder."""
+    encoder: str
+    """The pretrained encoder that it began with, if any."""
+    is_published: bool
+    """Whether it is a checkpoint that was trained elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,7 @@ class ModelRun:
     budget: Budget
     seed: int
     device: str | None
+    encoder: Path | None
     folder: PaperFolder
     runner: Runner
 
@@ -119,8 +126,10 @@ class ModelRun:
             raise TwinshotError(f"{what} has no training pair. Give only --results, or choose another --track.")
         pairs.sort(key=lambda pair: natural_key(pair.id))
         files = [pair.stored[role] for pair in pairs for role in ("input", "target")]
-        model, weights = create_model(self.model, self.seed, self.device), f"models/{self.name}{suffix}.safetensors"
-        key = key_of(self._identity(), self.budget, self.seed, [file.sha256 for file in files])
+        model = create_model(self.model, self.seed, self.device, self.encoder)
+        weights = f"models/{self.name}{suffix}.safetensors"
+        encoder = self.encoder and sha256_if_readable(weights_in(self.encoder))
+        key = key_of(self._identity(), encoder, self.budget, self.seed, [file.sha256 for file in files])
         memo, checkpoints = (self.folder.work / Path(weights).with_suffix(end) for end in (".json", ".checkpoints"))
         if (trained := recall(memo, key, Training)) and self.folder.is_intact(weights):
             return trained
@@ -131,11 +140,12 @@ class ModelRun:
         report = partial(_report_percent, self.runner, stage)
         model.encoding, model.bits = task.release.encoding, task.release.recipe.image.bits
         model.scale = scale_of(next(pair for pair in task.pairs if pair.track == track))
-        state = train(model, TrainingSet(pairs, self.seed, self.runner), self.budget, checkpoints / key, report)
+        checkpoint = None if (is_published := is_checkpoint(self.model)) else checkpoints / key
+        state = train(model, TrainingSet(pairs, self.seed, self.runner), self.budget, checkpoint, report)
         with self.folder.writing(weights) as staging:
             save_model(model, name_of(self.model), staging / weights)
-        parameters = sum(parameter.numel() for parameter in model.parameters())
-        trained = remember(memo, key, Training(state.steps, len(state.seen), parameters, weights))
+        facts = Training(state.steps, len(state.seen), model.weight_count, weights, _encoder_of(model), is_published)
+        trained = remember(memo, key, facts)
         shutil.rmtree(checkpoints, ignore_errors=True)
         return trained
 
@@ -173,6 +183,15 @@ class ModelRun:
         name = name_of(self.model)
         source = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None) or str(self.model)
         return name, "" if name in MODELS else sha256_if_readable(Path(source))
+
+
+def _encoder_of(model: Restorer) -> str:
+    for part in model.modules():
+        if isinstance(part, Backbone):
+            return ".".join(filter(None, map(part.layers.pretrained_cfg.get, ("architecture", "tag"))))
+        if isinstance(part, Encoder):
+            return HUB_NAME
+    return ""
 
 
 def _check(file: StoredFile) -> None:

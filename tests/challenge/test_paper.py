@@ -8,11 +8,14 @@ import subprocess
 import numpy as np
 import pandas
 import pytest
+import torch
 from scipy import stats
 
 import twinshot
+from twinshot.baseline.comparators.libraries import import_library
 from twinshot.calibration.monitor.passes import PanelFigures, PassReport
 from twinshot.calibration.panel import optics
+from twinshot.challenge.learned import import_torchvision
 from twinshot.core.files import write_json
 from twinshot.core.images import read_image, shrink
 from twinshot.core.png import write_png
@@ -237,3 +240,19 @@ def test_a_release_of_format_1_with_a_single_test_scene(tmp_path):
     assert result.rows[-1]["psnr"] == pytest.approx(13.720526, abs=2e-6)
     assert "no interval and no test" in (text := printed(out))
     assert "±" not in text
+
+
+def test_a_published_checkpoint_is_scored_unchanged(release, tmp_path):
+    import_torchvision()
+    network = import_library("spandrel", "comparators", "This test").architectures.Compact.Compact(
+        num_conv=1, upscale=1
+    )
+    torch.save(network.state_dict(), file := tmp_path / "my_net.pth")
+    result = twinshot.paper(release, out := tmp_path / "paper", models=[file])
+    assert result.rows[0]["method"] == "Checkpoint my_net.pth"
+    picture = next((release / "test/input").iterdir())
+    np.testing.assert_array_equal(
+        twinshot.restore(file, picture), read_image(out / "results/my-net-pth" / picture.name)
+    )
+    assert table(out, "benchmark").parameters[0] == sum(parameter.numel() for parameter in network.parameters())
+    assert "was trained elsewhere" in (out / "methods.tex").read_text()

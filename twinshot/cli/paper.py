@@ -14,14 +14,14 @@ from twinshot.cli.options import PATH, json_option, workers_option
 from twinshot.cli.output import say, say_json, shown_progress
 
 
-def _named_results(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Path]:
-    results: dict[str, Path] = {}
+def _named_paths(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Path]:
+    paths: dict[str, Path] = {}
     for text in texts:
         name, _, place = (part.strip() for part in text.partition("="))
-        if not (name and place) or name in results:
+        if not (name and place) or name in paths:
             raise click.BadParameter(f"{text!r} is not NAME=DIR with a name of its own.")
-        results[name] = Path(place).expanduser()
-    return results
+        paths[name] = Path(place).expanduser()
+    return paths
 
 
 @click.command()
@@ -32,14 +32,23 @@ def _named_results(context: click.Context, parameter: click.Parameter, texts: tu
     "models",
     multiple=True,
     metavar="NAME",
-    help=f"{', '.join(MODELS)}, or MODULE:FACTORY. May be repeated. [default: {REFERENCE}, without --results]",
+    help=f"{', '.join(MODELS)}, or any other that `baseline train` takes. May be repeated. "
+    f"[default: {REFERENCE}, without --results]",
 )
 @click.option(
     "--results",
     multiple=True,
     metavar="NAME=DIR",
-    callback=_named_results,
+    callback=_named_paths,
     help="The results of a method that was run elsewhere. May be repeated.",
+)
+@click.option(
+    "--encoder",
+    "encoders",
+    multiple=True,
+    metavar="NAME=DIR",
+    callback=_named_paths,
+    help="The pretrained encoder of the model NAME, instead of its hub. May be repeated.",
 )
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="For each training. [default: the recipe's]")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), metavar="N", help="Train for this long instead.")
