@@ -284,16 +284,15 @@ class TakeMachine:
         return take
 
     def _log(self, press: Press) -> str:
-        take = self.logbook.take
-        scene, site = take.scene if press.scene is None else press.scene, take.log.changed(press.log).site
-        # With a remote release, a scene stays in hand until the first frame of the next one arrives.
-        may_be_over = self.camera is None and bool(take.inputs) and scene == take.scene and not press.names_scene
-        is_new_site = may_be_over and site not in (None, take.log.site)
-        if is_new_site and take.log.site:
-            self.recorder.log(scene + 1, press.log)
-            return (
-                f"Saved for scene {scene + 1}, the next one. Scene {scene} keeps its site unless you name that scene."
-            )
+        scene = self.logbook.take.scene if press.scene is None else press.scene
+        take, is_new_site = self.logbook.standing(scene), False
+        # With a remote release, a scene stays current until the next one's first frame. A crew that has walked on
+        # means the next scene, even if that frame arrives while they type.
+        if self.camera is None and not press.names_scene and take and take.inputs:
+            is_new_site = take.log.changed(press.log).site not in (None, take.log.site)
+            if is_new_site and take.log.site:
+                self.recorder.log(scene + 1, press.log)
+                return f"Saved for scene {scene + 1}. Scene {scene} keeps its site, unless you name that scene."
         self.recorder.log(scene, press.log)
         return f"Saved for scene {scene}." + (f" For the next site, name scene {scene + 1}." if is_new_site else "")
 

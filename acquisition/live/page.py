@@ -62,6 +62,8 @@ def serving_live(
         is_known.set()
         say(f"Live page: {link}")
         say(_as_text(link) if _reaches_phones(link) else "For a phone, give --host this computer's network address.")
+        if address[0] in ("0.0.0.0", "::"):
+            say("If a phone cannot find that name, give --host this computer's network address.")
         try:
             yield link
         finally:

@@ -172,6 +172,7 @@ def test_the_next_site_does_not_overwrite_the_last(card, tmp_path):
         run.press("log", scene=1, names_scene=True, log={"site": "old pond"})
         card.add("b", "b-hazy")
         run.wait_for_line("KEEP", 2)
+        assert "Saved for scene 2" in run.press("log", scene=1, log={"site": "1.10"})["message"]
     logs = [(pair.scene, dict(pair.log)["log_site"], dict(pair.log).get("log_wind_kmh")) for pair in run.pairs]
     assert logs == [("old pond", "old pond", None), ("1.10", "1.10", "2")]
     assert not [path for path in run.session.rglob("*") if "pond" in path.name]
