@@ -64,6 +64,8 @@ class _Run:
     checkpoint: Path | None
     on_percent: Callable[[int], None]
     percent: int = -1
+    owed: float = 0
+    """Seconds of preparation that earlier stages could not spare from their own time."""
 
     def train_stage(self, stage: Stage, start: float, stop: float, began: float) -> None:
         """`start` and `stop` are shares of the budget, and `began` is when its preparation did."""
@@ -73,7 +75,9 @@ class _Run:
         stage.network.train()
         last_saved = last_step = time.perf_counter()
         allowed = (self.budget.seconds or 0) * stage.share
-        seconds = max(allowed - (last_step - began), allowed / 2)
+        left = allowed - (last_step - began) - self.owed
+        seconds = max(left, allowed / 2)
+        self.owed = seconds - left if allowed else 0
 
         while state.stage_done < 1 and (steps or seconds):
             done, ahead = state.stage_done, 0.005 if seconds else 1 / steps

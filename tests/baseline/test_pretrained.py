@@ -26,8 +26,13 @@ def test_the_encoder_gives_the_tokens_of_transformers(encoder_path):
     batch = torch.from_numpy(encoded(scene(1, (98, 70)))).permute(2, 0, 1)[None] / 255
     mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     with torch.no_grad():
-        wanted = theirs((batch - mean) / deviation).last_hidden_state
-    torch.testing.assert_close(load_encoder(encoder_file(encoder_path.parent))(batch), wanted, atol=1e-3, rtol=0)
+        wanted = theirs((batch - mean) / deviation, output_hidden_states=True)
+    ours = load_encoder(encoder_file(encoder_path.parent))
+    torch.testing.assert_close(ours(batch), wanted.last_hidden_state, atol=1e-3, rtol=0)
+    maps = [torch.nn.functional.layer_norm(wanted.hidden_states[depth][:, 1:], (384,)) for depth in (3, 6)]
+    torch.testing.assert_close(
+        ours.feature_maps(batch, (3, 6)), torch.cat(maps, 2).view(1, 5, 7, -1), atol=1e-3, rtol=0
+    )
 
 
 def test_a_picture_of_any_shape_has_an_embedding(encoder_path):

@@ -64,6 +64,16 @@ def test_a_time_budget_ends_by_the_clock_and_reaches_every_stage(pairs, monkeypa
     assert 10 < state.steps < 20 <= next(clock) <= 25
 
 
+def test_a_long_preparation_is_taken_from_the_later_stages_too(pairs, monkeypatch):
+    model, clock = create_model("reference"), itertools.count()
+    model.size_for(Budget(1, 900))
+    fit = model.fit
+    monkeypatch.setattr(model, "fit", lambda source: (fit(source), list(itertools.islice(clock, 15))))
+    monkeypatch.setattr(time, "perf_counter", lambda: next(clock))
+    train(model, pairs(), Budget(1, seconds=40))
+    assert 40 <= next(clock) <= 48
+
+
 def test_a_stream_holds_few_pairs_and_comes_round_to_all(pairs):
     source = pairs()
     stream = PairStream(source, lambda pair, rng: pair[1].sum(), capacity=3)
