@@ -1,7 +1,8 @@
 """Every model at equal time, on half-size NH-HAZE and on the two simulated panels. Prints a table row for each run.
 
-The time includes reading the training pairs and computing their features, but not loading the model. The panels' pictures are NH-HAZE's 55 clear frames in its published
-split, and eight photographs: four for training, two for validation and two for the test.
+The time includes reading the training pairs and computing their features, but not loading the model. The panels'
+pictures are NH-HAZE's 55 clear frames in its published split, and eight photographs: four for training, two for
+validation and two for the test.
 
 `--without-leaks` leaves out the training pairs that show a validation or test scene. `--fold N` is for choosing a
 design: it validates on a third of the training scenes, and never reads the published validation and test pairs.

@@ -4,9 +4,7 @@ import sys
 import threading
 import warnings
 from contextlib import redirect_stdout
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ import torch
 
 from twinshot.core.errors import TwinshotError
 from twinshot.core.memory import raise_if_out_of_memory
+from twinshot.core.vision import import_torchvision
 
 BACKBONES = {"alex": "AlexNet", "vgg": "VGG16"}
 MAX_MEGAPIXELS = {"alex": 50, "vgg": 5}
@@ -63,21 +62,6 @@ class Lpips:
             )
         with self._lock, torch.inference_mode():
             return float(self._model(tensor(result), tensor(target)))
-
-
-def import_torchvision() -> ModuleType:
-    """PyPI's torchvision cannot load its detection operators beside a CPU-only PyTorch, and fails for want of two.
-
-    LPIPS uses none of them, so it is enough that their names exist.
-    """
-    try:
-        return import_module("torchvision")
-    except RuntimeError:
-        for name in [name for name in sys.modules if name.startswith("torchvision.")]:
-            del sys.modules[name]
-        for name in ("nms", "qnms"):
-            torch.library.define(f"torchvision::{name}", "(Tensor boxes, Tensor scores, float threshold) -> Tensor")
-        return import_module("torchvision")
 
 
 def _load_backbone(network: Any, path: Path, name: str) -> None:

@@ -98,8 +98,10 @@ class ReferenceModel(Restorer):
         cells, position, guides = varied_batch(summaries.at(step.number), step, simulate=not self.fixed.applies)
         cells, position = cells.to(self.device), position.to(self.device)
         errors = squared_errors(cells, member(CellStatistics(*cells[:5]), position, self._reach, guides)).mean(1)
-        # The root keeps cells that nothing could restore, such as solid haze, from ruling the loss.
-        return (errors + 1e-5).sqrt().mean(), errors.mean() / self.fixed.scale**2
+        # The root keeps cells that nothing could restore, such as solid haze, from ruling the loss. With a guide
+        # there is more to learn from those cells, so the root is taken for each crop.
+        loss = ((errors.mean((1, 2)) if guides else errors) + 1e-5).sqrt().mean()
+        return loss, errors.mean() / self.fixed.scale**2
 
     def _fine_errors(self, patches: PatchSampler, step: Step) -> tuple[Tensor, Tensor]:
         draft, target = patches.batch(step.number, step.rng, _PATCHES, _PATCH_SIDE, self.device)

@@ -33,8 +33,8 @@ class PairSummary:
 def varied_batch(pairs: list[PairSummary], step: Step, *, simulate: bool) -> tuple[Tensor, Tensor, list[Guide]]:
     """Summaries as (terms, batch, 3, rows, columns), their positions, and their guides if the pairs have views.
 
-    With `simulate`, the first part of training also lays the degradation of one pair over the target of another. That
-    is not done to pairs with views, since the encoder has not seen the result.
+    With `simulate`, the first part of training also lays the degradation of one pair over the target of another. Pairs
+    with views are only cropped and mirrored, since their features would not follow any other change.
     """
     rng = step.rng
     drawn = [pairs[index] for index in rng.integers(len(pairs), size=_BATCH)]
@@ -55,11 +55,11 @@ def varied_batch(pairs: list[PairSummary], step: Step, *, simulate: bool) -> tup
             features = pair.views[rng.integers(len(pair.views))]
             kept = (rng.random(features.shape[-1]) >= _DROPPED_SHARE) / (1 - _DROPPED_SHARE)
             guides.append(Guide(features * torch.from_numpy(kept).float(), at))
-        if simulate and not pair.views and step.done < _SIMULATED_UNTIL and rng.random() < _SIMULATED_SHARE:
+        elif simulate and step.done < _SIMULATED_UNTIL and rng.random() < _SIMULATED_SHARE:
             summary = _veiled(_other_scene(summary, rng), cropped(veil)[0], math.exp(rng.normal(0, 0.3)))
         elif simulate and rng.random() < _THINNED_SHARE:
             summary = thinned(summary, rng.uniform(0.6, 1.1))
-        summaries.append(_exposed(summary, rng, 0.1, 0.03))
+        summaries.append(summary if pair.views else _exposed(summary, rng, 0.1, 0.03))
         crop_positions.append(position)
     return torch.stack(summaries, 1), torch.stack(crop_positions), guides
 

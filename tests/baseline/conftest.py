@@ -2,7 +2,6 @@ import pytest
 
 from twinshot.baseline.models import create_model
 from twinshot.baseline.pretrained import encoder_file
-from twinshot.challenge.learned import import_torchvision
 from twinshot.core.errors import TwinshotError
 from twinshot.core.pairs import Pair
 from twinshot.core.png import write_png
@@ -36,14 +35,8 @@ def encoder_path():
         pytest.skip(str(error))
 
 
-@pytest.fixture(scope="session")
-def torchvision():
-    """timm and spandrel import it."""
-    return import_torchvision()
-
-
 @pytest.fixture
-def model_named(torchvision):
+def model_named():
     """`create_model`, which skips the test if the model's encoder cannot be downloaded."""
 
     def create(name, **options):

@@ -110,8 +110,10 @@ def test_a_model_trains_resumes_and_restores_on_another_device(name, model_named
     assert np.abs(load_model(weights).restore(degraded) - there.astype(int)).max() <= 1
 
 
-def test_a_published_checkpoint_restores_on_another_device(torchvision, tmp_path):
-    network = import_library("spandrel", "comparators", "This test").architectures.Compact.Compact(num_conv=1, upscale=1)
+def test_a_published_checkpoint_restores_on_another_device(tmp_path):
+    network = import_library("spandrel", "comparators", "This test").architectures.Compact.Compact(
+        num_conv=1, upscale=1
+    )
     torch.save(network.state_dict(), file := tmp_path / "compact.pth")
     model, pixels = load_model(file), np.random.default_rng(0).integers(256, size=(32, 40, 3), dtype=np.uint8)
     here = model.restore(pixels)

@@ -32,8 +32,7 @@ def test_a_guide_lies_over_its_crop_of_cells_at_every_scale_and_mirrored():
     pair = PairSummary(summarise([planes, planes], GRIDS), [torch.ones(3, 4, 8)])
     cells, _, guides = varied_batch([pair], Step(0, 0, np.random.default_rng(0)), simulate=False)
     for means, guide in zip(cells[0], guides, strict=True):
-        exposure = means[:2] / ((guide.places + 1) / 2)
-        assert float((exposure.amax((1, 2)) / exposure.amin((1, 2))).max()) < 1.01
+        torch.testing.assert_close(2 * means[:2] - 1, guide.places, atol=1e-3, rtol=0)
     assert {bool(guide.places[0, 0, 0] < guide.places[0, 0, 1]) for guide in guides} == {True, False}
 
 

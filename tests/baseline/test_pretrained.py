@@ -10,8 +10,8 @@ import safetensors.torch
 import torch
 
 from twinshot.baseline.pretrained import encoder_file, load_encoder
-from twinshot.challenge.learned import import_torchvision
 from twinshot.core.errors import TwinshotError
+from twinshot.core.vision import import_torchvision
 
 from support import encoded, scene
 

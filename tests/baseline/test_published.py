@@ -17,7 +17,7 @@ from support import encoded, scene
 
 
 @pytest.fixture
-def architectures(torchvision):
+def architectures():
     torch.manual_seed(0)
     return import_library("spandrel", "comparators", "This test").architectures
 

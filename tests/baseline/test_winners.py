@@ -10,6 +10,7 @@ from twinshot.baseline import training
 from twinshot.baseline.comparators.backbone import Backbone
 from twinshot.baseline.comparators.deformable import DeformableConvolution
 from twinshot.baseline.comparators.ktdn import KTDN
+from twinshot.baseline.comparators.libraries import import_library
 from twinshot.baseline.comparators.trident import Trident
 from twinshot.baseline.models import create_model, load_model, save_model
 from twinshot.baseline.pairs import TrainingSet
@@ -19,8 +20,6 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.progress import Runner
 
 from support import encoded, hazy, scene
-
-pytestmark = pytest.mark.usefixtures("torchvision")
 
 
 @torch.no_grad()
@@ -48,8 +47,7 @@ def test_the_published_backbones_fit(kind, backbone):
 
 @pytest.mark.parametrize("name", ["trident", "ktdn"])
 def test_a_backbone_comes_from_a_folder_and_restoring_needs_none(name, tmp_path):
-    import timm
-
+    timm = import_library("timm", "comparators", "This test")
     published = timm.create_model("mobilenetv3_small_050").state_dict()
     safetensors.torch.save_file(published, tmp_path / "model.safetensors")
     model = create_model(name := f"{name}/mobilenetv3_small_050", encoder=tmp_path)

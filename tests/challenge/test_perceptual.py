@@ -16,9 +16,10 @@ from skimage import data
 
 import twinshot
 from twinshot import Measures, TwinshotError
-from twinshot.challenge.learned import MAX_MEGAPIXELS, import_torchvision
+from twinshot.challenge.learned import MAX_MEGAPIXELS
 from twinshot.challenge.niqe import NiqeModel, UndefinedError, _fit_distribution, block_features, grey_levels
 from twinshot.core.png import write_png
+from twinshot.core.vision import import_torchvision
 
 from support import DATA, needs_shared
 
