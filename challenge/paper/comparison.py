@@ -81,12 +81,14 @@ def draw_comparison(benchmark: Benchmark, track: TrackBenchmark, choices: Choice
     is_wide = len(columns) > 3
     width = ((PAGE_IN if is_wide else COLUMN_IN) - 0.2) / len(columns) - 0.03
     titles = [
-        textwrap.fill(shortened(title, int(30 * width)), int(17 * width)) for title in ("Input", *labels[1:], "Target")
+        textwrap.fill(shortened(title, int(45 * width)), int(17 * width)) for title in ("Input", *labels[1:], "Target")
     ]
     for number, first in enumerate(range(0, len(ids), _PAIRS), 1):
         shown = ids[first : first + _PAIRS]
         heights = [cell_height([view.shape[1::-1]], width) for name in shown for view in columns[0][name]]
-        height = min(sum(heights) + 0.23 * len(shown) + 0.25, _TALLEST_IN)
+        height = min(
+            sum(heights) + 0.23 * len(shown) + 0.12 * max(len(title.splitlines()) for title in titles), _TALLEST_IN
+        )
         file = f"comparison{track.suffix}" + (f"-{number}" if first else "")
         with exhibits.figure(file, caption, "targets", height, wide=is_wide) as figure:
             grid = figure.subplots(len(heights), len(columns), squeeze=False, height_ratios=heights)

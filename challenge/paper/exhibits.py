@@ -39,7 +39,7 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
 }
 _SIMULATED = "Simulated data."
-_ROWS_IN_A_FLOAT = 40
+_ROWS_IN_A_FLOAT, _LETTERS_IN_A_LINE = 40, 105
 
 
 @dataclass(frozen=True)
@@ -107,11 +107,14 @@ class Exhibits(list[Exhibit]):
 
         filled = [(title, cell) for title, cell in columns if any(map(cell, rows))]
         cells = pandas.DataFrame([[cell(row) or "--" for _, cell in filled] for row in rows])
+        kinds = ["l" if isinstance(cell, Text) else "r" for _, cell in filled]
         options: dict[str, Any] = {
             "index": False,
             # pandas takes each title for a format string.
             "header": [latex(title).replace("{", "{{").replace("}", "}}") for title, _ in filled],
-            "column_format": "@{}" + "".join("l" if isinstance(cell, Text) else "r" for _, cell in filled) + "@{}",
+            "column_format": "@{}"
+            + "".join(_wrapping(kinds, [title for title, _ in filled], cells) if long else kinds)
+            + "@{}",
         }
         label, text = f"tab:{name}", latex(exhibit.caption)
         if long:
@@ -150,6 +153,19 @@ class Number:
 
     def __call__(self, row: Mapping[str, Any]) -> str | None:
         return None if row[self.key] is None else f"{row[self.key]:z.{self.digits}f}".replace("-", "$-$")
+
+
+def _wrapping(kinds: list[str], titles: Sequence[str], cells: pandas.DataFrame) -> list[str]:
+    """A table over several pages cannot be scaled down. If it is too wide, its columns share the line and wrap."""
+    widest = [cells[column].str.len().max() + 2 for column in cells]
+    if sum(max(length, len(title) + 2) for length, title in zip(widest, titles, strict=True)) <= _LETTERS_IN_A_LINE:
+        return kinds
+    needs = [3 + max(min(length, 20), *map(len, title.split())) for length, title in zip(widest, titles, strict=True)]
+    return [
+        f">{{\\ragged{'right' if kind == 'l' else 'left'}\\arraybackslash\\hspace{{0pt}}}}"
+        f"p{{\\dimexpr{need / sum(needs):.4f}\\linewidth-2\\tabcolsep}}"
+        for kind, need in zip(kinds, needs, strict=True)
+    ]
 
 
 def latex(text: object) -> str:

@@ -106,16 +106,14 @@ def write_paper(release: Release, out: Path, methods: Methods, options: PaperOpt
 
 
 def _draw(benchmark: Benchmark, facts: Facts, choices: Choices, folder: Path, runner: Runner) -> Exhibits:
-    """In the order of the paper. The wide ones stand together, so that they share pages."""
+    """In the order of the paper."""
     exhibits, steps = Exhibits(folder, facts.release.simulated), len(benchmark.tracks) + 1
     runner.progress("Drawing", 0, steps)
     describe_dataset(facts, exhibits)
-    described = len(exhibits)
     for done, track in enumerate(benchmark.tracks, 1):
         runner.progress("Drawing", done, steps)
         ScoreExhibits(benchmark, track, facts, exhibits).write()
         draw_comparison(benchmark, track, choices, exhibits)
-    exhibits[described:] = sorted(exhibits[described:], key=lambda exhibit: not exhibit.is_wide)
     runner.progress("Drawing", steps, steps)
     return exhibits
 

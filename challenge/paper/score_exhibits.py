@@ -72,7 +72,7 @@ class ScoreExhibits:
                 | {"runtime_s": row.runtime_s, "run_elsewhere": method.is_outside or None}
             )
         places = {row.name: row.place for row in track.rows}
-        ties = {row.name: ", ".join(str(places[name]) for name in row.tied_with) for row in track.rows}
+        ties = {row.name: ", ".join(dict.fromkeys(str(places[name]) for name in row.tied_with)) for row in track.rows}
         columns: list[tuple[str, Column]] = [("Place", Number("place")), ("Method", _MethodName("method"))]
         columns += [(self._heading(metric), self._with_interval(metric)) for metric in track.metrics]
         columns += [("Open places", _open_places), ("Tied with", lambda row: ties[row["method"]])]
@@ -137,7 +137,7 @@ class ScoreExhibits:
                 for place, name in enumerate(self._ids)
             ]
             columns: list[tuple[str, Column]] = [("Pair", Text("id"))]
-            columns += [(shortened(label, 110 // len(labels)), Number(keys[label], shown.digits)) for label in labels]
+            columns += [(label, Number(keys[label], shown.digits)) for label in labels]
             caption = f"{self._heading(metric)} of each picture in {self._where}."
             name = f"pictures-{metric.replace('_', '-')}{track.suffix}"
             self.exhibits.table(name, caption, "measurements", rows, columns, long=True)
@@ -199,7 +199,7 @@ class ScoreExhibits:
             ink, marker = marks.get(row.name, ("0.45", "x"))
             values = [image.values["psnr"] or 0 for image in self.track.images[row.name]]
             lines += axes.plot(places, values, marker, color=ink, fillstyle="none", ms=size, mew=0.8)
-        labels = [shortened(row.name, 24) for row in self.track.rows]
+        labels = [shortened(row.name, 22) for row in self.track.rows]
         figure.legend(lines, labels, loc="outside lower center", ncols=2, handletextpad=0.2, labelspacing=0.3)
         axes.set_ylabel("PSNR (dB)")
         axes.grid(axis="y", linewidth=0.3)

@@ -130,12 +130,13 @@ def test_a_simulated_panel_release(tmp_path):
 @needs_latex
 def test_results_from_elsewhere_and_users_text(haze, entries, tmp_path):
     results = {AWKWARD: entries / "alpha-net.zip", "去雾 net": entries / "gamma-net.zip"}
+    results |= {f"Another method with a long name, number {n}": entries / "beta-net.zip" for n in (1, 2)}
     show = ["secret-t2:10,20,60,40", "secret-t4"]
     twinshot.paper(
         haze, out := tmp_path / "paper", results=results, show=show, creator=AWKWARD, url="https://a.example/~b_c"
     )
     text = printed(out)
-    assert text.count(r"=A&B_50% {x} $1 \input{gone} #") >= 4
+    assert text.count(r"=A&B_50% {x} $1 \input{gone} #") >= 3
     assert "Haze & <b>co</b>" in text
     assert "They chose the crop of secret-t2." in text
     benchmark = table(out, "benchmark")
