@@ -27,7 +27,7 @@ from twinshot.core.png import write_png
 from twinshot.dataset.processing.editing import turned
 from twinshot.dataset.report.originals import unturning
 
-from support import encoded, hazy, scene, warped, write_pair
+from support import REPOSITORY, encoded, hazy, scene, warped, write_pair
 
 
 class Client:
@@ -185,6 +185,17 @@ def test_a_copy_is_shown_from_its_own_files(release):
             client.rebuild("first")
         client.decide("key1", "redact", "01", box=[1, 2, 3, 4])
     assert twinshot.decisions(release)[0].box == (1, 2, 3, 4)
+
+
+def test_a_release_of_format_1_is_shown_and_takes_decisions(tmp_path):
+    shutil.unpack_archive(REPOSITORY / "tests/data/release-format-1.zip", old := tmp_path / "old")
+    pair = twinshot.open_release(old).pairs[0]
+    with reviewing(old) as client:
+        assert np.array_equal(client.frame(pair.id, "input"), read_image(pair.input))
+        assert client.get(f"pictures/residual/{pair.id}.jpg", v=client.data["server"]["version"])[:2] == b"\xff\xd8"
+        assert "toInput" not in client.items[pair.id]  # It was registered, and where it lies was not stored.
+        client.decide("key1", "drop", pair.id)
+    assert twinshot.decisions(old)[0].ids == (pair.id,) and twinshot.verify(old).ok
 
 
 def test_the_command_serves_until_it_is_interrupted(release, tmp_path, cli):

@@ -61,7 +61,8 @@ function frameOf(item, role, label, isOriginal = false) {
   if (!hasPicture(item, role)) return null;
   const [width, height] = (isOriginal ? role === "input" && item.inputSize : (item.isRendered || role === "input") && item.size) || [];
   const frame = { label, width, height, src: thumbnail(item, role), full: item.full?.[Number(role === "target")] };
-  if (!data.server || item.isOther) return frame;
+  const isReleased = data.isRelease && SPLITS.includes(item.split);
+  if (!data.server || item.isOther || !(isReleased || (data.server.canRepeat && !data.isRig))) return frame;
   const query = new URLSearchParams({ id: item.id, v: data.server.version, ...(isOriginal && { original: 1 }) });
   return {
     ...frame,

@@ -207,6 +207,8 @@ Object.assign(editor, {
     this.isBusy = true;
     const decided = await Promise.resolve(action.decide({ item, other, current })).finally(() => (this.isBusy = false));
     if (!decided) return;
+    const unknown = decided.about.find(({ digests }) => !digests.some(Boolean));
+    if (unknown && !data.server.canRepeat) return toast(`This folder has no checksum of ${unknown.id}. Run “twinshot ${data.server.command}” once by hand, and decide then.`);
     this.reason.value = "";
     this.record({ ...decided, why: typed || decided.why }, address);
     if (here.view === "queue" && pairView.current === current && wasOpen && !isOpen(current)) pairView.step(1, { open: true });
