@@ -10,6 +10,8 @@ from reviewed import HOSTILE, LONE, LONG_ID, drag, point_at, shown, until, watch
 
 import twinshot
 
+from support import hazy, scene, write_pair
+
 
 @pytest.fixture(scope="module")
 def _checked(tmp_path_factory):
@@ -112,15 +114,15 @@ def test_a_refused_decision_is_taken_back_and_explained(audit, visit):
 
 
 def test_the_view_opens_at_the_finding_and_brightens_the_input_alone(audit, visit):
-    record = json.loads((audit / "qa.json").read_text())
-    next(finding for finding in record["findings"] if finding["check"] == "motion")["boxes"] = [[60, 170, 40, 80]]
-    (audit / "qa.json").write_text(json.dumps(record))
+    findings = json.loads((audit / "qa.json").read_text())["findings"]
+    ((left, top, _, _),) = next(finding["boxes"] for finding in findings if finding["check"] == "motion")
+    assert (left, top) == pytest.approx((60, 170), abs=12)
     with twinshot.review(audit) as address:
         page = visit(address + "#queue?check=motion")
         shown(page, LONG_ID)
-        assert page.evaluate("pairView.viewer.zoom") > 1.5
+        assert page.evaluate("pairView.viewer.zoom") > 1.3
         outline = page.locator(".viewer-marks polygon").bounding_box()
-        assert (outline["x"], outline["y"]) == pytest.approx(point_at(page, 60 / 400, 170 / 300), abs=5)
+        assert (outline["x"], outline["y"]) == pytest.approx(point_at(page, left / 400, top / 300), abs=5)
         expect(page.locator(".viewer-marks polygon")).to_be_in_viewport(ratio=1)
         page.keyboard.type("]]")
         expect(page.locator(".viewer-caption span")).to_have_text(["Input ×2", "Target"])
@@ -154,6 +156,18 @@ def test_boxes_and_corners_count_in_the_originals_pixels(source, tmp_path, visit
     assert redact.box == pytest.approx((280, 120, 80, 120), abs=6)
     assert crop.box == pytest.approx((80, 90, 240, 150), abs=6)
     assert np.array(chart.corners) == pytest.approx(np.multiply(corners, (400, 300)), abs=2)
+
+
+def test_a_turned_input_is_mended_as_the_check_advises(source, tmp_path, visit):
+    write_pair(source, "06", scene(6), np.rot90(hazy(scene(6))))
+    twinshot.qa(source, out := tmp_path / "audit")
+    with twinshot.review(out) as address:
+        page = visit(address)
+        shown(page, "06")
+        page.keyboard.type("t\nb\n")
+        expect(page.locator("#notice-rebuild")).to_contain_text("1 decision was applied.")
+        expect(page.locator("#view-empty")).to_contain_text("No check found anything.")
+        assert stored(page, out) == ["turn 06 (input by 90°)"]
 
 
 def test_a_copied_release_says_why_it_cannot_be_rebuilt(release, visit):

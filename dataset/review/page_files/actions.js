@@ -8,6 +8,8 @@ const sceneMates = (item) => otherPairs(item).filter(({ scene }) => scene === it
 /** Whether the view asks if two pairs show one place. */
 const asksPlace = ({ other, current }) => Boolean(other) && (!current || current.isShared);
 const isSingle = ({ item, other }) => isPair(item) && !other;
+/** The arguments of `twinshot decide` with which the finding's advice is followed, if they begin with this action. */
+const advice = ({ current }, action) => current?.findings.find(({ decision }) => decision.startsWith(`${action} `))?.decision;
 const NO_BOXES = "This release does not tell where its pictures lie in the originals. Run “twinshot build” once by hand.";
 
 /* Each has a `key`, a `title`, and `applies(view)`, where the view has { item, other, current }. `decide(view)` resolves
@@ -52,17 +54,17 @@ const ACTIONS = [
     decide: ({ item }) => ({ action: "keep", about: [item], why: "Looked at, and good enough to keep." }),
   },
   {
-    key: "S", title: "Swap roles", help: "swap input and target", applies: isSingle, isFirst: ({ current }) => current?.check === "swapped",
+    key: "S", title: "Swap roles", help: "swap input and target", applies: isSingle, isFirst: (view) => advice(view, "swap"),
     decide: ({ item }) => ({ action: "swap", about: [item], why: "The input and the target were exchanged." }),
   },
   {
     key: "P", title: "Partner…", help: "give it another target", applies: ({ item, other }) => !item.isOther && !other,
     isFirst: ({ current }) => ["mismatched", "unpaired"].includes(current?.check), decide: partner,
   },
-  { key: "T", title: "Turn…", help: "turn", applies: isSingle, decide: turn },
+  { key: "T", title: "Turn…", help: "turn", applies: isSingle, isFirst: (view) => advice(view, "turn"), decide: turn },
   { key: "O", title: "Crop", help: "crop to a box", applies: isSingle, decide: (view) => drawn(view, "crop", "the part to keep", "Only this part is usable.") },
   { key: "R", title: "Redact", help: "redact a box", applies: isSingle, decide: (view) => drawn(view, "redact", "what must be hidden", "It shows something private.") },
-  { key: "H", title: "Mark chart", help: "mark the chart's corners", applies: (view) => isSingle(view) && !data.isRig, isFirst: ({ current }) => current?.check === "chart", decide: chart },
+  { key: "H", title: "Mark chart", help: "mark the chart's corners", applies: (view) => isSingle(view) && !data.isRig, isFirst: (view) => advice(view, "chart"), decide: chart },
   { key: "M", title: "Move scene…", help: "move the scene to a split", applies: isSingle, decide: move },
 ];
 
@@ -95,10 +97,12 @@ async function partner({ item }) {
   return other && { action: "partner", about: [item, other], why: "This is the input's own target." };
 }
 
-async function turn({ item }) {
+async function turn(view) {
   const frames = [["Both frames", undefined], ["Input", "input"], ["Target", "target"]], turns = [["↻ right", 90], ["180°", 180], ["↺ left", 270]];
-  const options = await askChoice("Turn", "", frames.flatMap(([name, frame]) => turns.map(([way, degrees]) => [`${name} ${way}`, { degrees, frame }])));
-  return options && { action: "turn", about: [item], why: "It was not upright.", options };
+  const choices = frames.flatMap(([name, frame]) => turns.map(([way, degrees]) => [`${name} ${way}`, { degrees, frame }]));
+  const advised = choices.find(([, { degrees, frame }]) => advice(view, "turn")?.endsWith(`--degrees ${degrees} --frame ${frame}`));
+  const options = await askChoice("Turn", advised && `The check advises: ${advised[0]}.`, choices, advised?.[1]);
+  return options && { action: "turn", about: [view.item], why: "It was not upright.", options };
 }
 
 async function move({ item }) {
