@@ -10,6 +10,7 @@ from typing import Any
 
 from twinshot.calibration.loading import open_frame
 from twinshot.calibration.miniature import LONG_SIDE
+from twinshot.calibration.monitor.passes import PICTURES
 from twinshot.core.errors import UnreadableError
 from twinshot.core.files import link_or_copy
 from twinshot.core.images import shrink
@@ -47,11 +48,16 @@ def cached_pictures(folders: Mapping[str, Path]) -> Pictures:
     return pictures
 
 
+def rig_pictures(name: str, folder: Path) -> Pictures:
+    """The plots of one pass of a monitor rig, which lie in `folder`."""
+    return {f"rig/{picture_key(name)}-{file}": str(folder / file) for file in PICTURES if (folder / file).is_file()}
+
+
 def gather_pictures(audit: Audit, record: Record, *, is_release: bool) -> Pictures:
     """All that a report shows. That of a release shows nothing that the release has left out."""
     pictures = cached_pictures({r["id"]: audit.pairs[r["id"]].folder for r in record.pairs if r["split"] != LEFT_OUT})
     for name, entry in audit.passes.items():
-        pictures |= {f"rig/{picture_key(name)}-{file.name}": str(file) for file in entry.files if file.suffix == ".png"}
+        pictures |= rig_pictures(name, entry.folder)
     if is_release:
         return pictures
     linked = {name for finding in record.findings for link in finding.links for name in link}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from twinshot.calibration.monitor.passes import FOLDER as CALIBRATION
 from twinshot.core.errors import TwinshotError
 from twinshot.core.naming import SPLITS, Role
 from twinshot.core.outputs import DESCRIPTION, WORK
@@ -18,7 +19,7 @@ from twinshot.dataset.last_run import LastRun, read_last_run
 from twinshot.dataset.release.contents import EXPORT_INDEX, pair_file_name
 from twinshot.dataset.release.release import Description, read_description, read_release
 from twinshot.dataset.report.page import read_report
-from twinshot.dataset.report.pictures import Pictures, cached_pictures, picture_name
+from twinshot.dataset.report.pictures import Pictures, cached_pictures, picture_name, rig_pictures
 from twinshot.dataset.report.record import DATA, Record, Row, read_record
 
 
@@ -106,6 +107,8 @@ def _read(out: Path, version: str) -> Snapshot:
     if record.format == 1 and recipe:
         record = _with_release(record, out, recipe)
     pictures, baseline = read_report(_report_folder(out), record)
+    for name in filter(is_safe_id, record.passes if record.format == 1 else ()):
+        pictures |= rig_pictures(name, out / CALIBRATION / name)
     if run:
         lacking = {name: place for name, place in run.folders.items() if picture_name("input", name) not in pictures}
         pictures |= cached_pictures(lacking)

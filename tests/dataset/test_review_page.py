@@ -121,9 +121,10 @@ def test_the_view_opens_at_the_finding_and_brightens_the_input_alone(audit, visi
         page = visit(address + "#queue?check=motion")
         shown(page, LONG_ID)
         assert page.evaluate("pairView.viewer.zoom") > 1.3
-        outline = page.locator(".viewer-marks polygon").bounding_box()
+        until(page, "pairView.viewer.isSharp")
+        outline = page.locator(".viewer-marks polygon").first.bounding_box()
         assert (outline["x"], outline["y"]) == pytest.approx(point_at(page, left / 400, top / 300), abs=5)
-        expect(page.locator(".viewer-marks polygon")).to_be_in_viewport(ratio=1)
+        expect(page.locator(".viewer-marks polygon").first).to_be_in_viewport(ratio=1)
         page.keyboard.type("]]")
         expect(page.locator(".viewer-caption span")).to_have_text(["Input ×2", "Target"])
 

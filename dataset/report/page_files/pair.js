@@ -13,10 +13,9 @@ const pairView = {
 
   start() {
     this.viewer = new Viewer(byId("viewer"), { keys: document });
-    this.modes = { pair: storage("localStorage").twinshotMode ?? "wipe", places: "side" };
-    byId("viewer").addEventListener("viewchange", () => {
-      if (this.isReady && !this.other) storage("localStorage").twinshotMode = this.modes.pair = this.viewer.mode;
-    });
+    // Each kind of view keeps the mode that was last chosen for it. A wipe would cut through an outlined finding.
+    this.modes = { pair: "wipe", outlined: "side", places: "side" };
+    byId("viewer").addEventListener("viewchange", () => this.isReady && (this.modes[this.kind] = this.viewer.mode));
   },
 
   /** Show what the address names. Returns false if there is no such pair. */
@@ -61,7 +60,7 @@ const pairView = {
   },
 
   framesOf({ item, other }, isOriginal = false) {
-    if (!other) return [frameOf(item, "input", "Input", isOriginal), frameOf(item, "target", "Target", isOriginal)];
+    if (!other) return [frameOf(item, "input", item.isFile ? "Lone file" : "Input", isOriginal), frameOf(item, "target", "Target", isOriginal)];
     return [item, other].map((each) => frameOf(each, "target", [each.id, each.split].filter((word) => word && word !== "no split").join(" · ")));
   },
 
@@ -73,16 +72,17 @@ const pairView = {
     const lacking = other ? [item, other].filter((_, side) => !frames[side]) : frames.some(Boolean) ? [] : [item];
     let excuse = lacking.length && `${lacking.map(({ id }) => id).join(" and ")}: ${whyNoPicture(lacking[0])}`;
     const outlines = this.outlines(), marked = outlines.filter(({ isCurrent }) => isCurrent).map(({ box }) => box);
-    const isShown = await viewer.show(frames.filter(Boolean), { outlines, region: marked.length ? boxAround(marked) : null }).catch(() => {
+    const isShown = await viewer.show(frames.filter(Boolean), { outlines }).catch(() => {
       excuse = data.server ? "The pictures could not be loaded." : "The pictures could not be loaded. Keep the folder report-pictures beside this page.";
       return request === this.request;
     });
     if (!isShown) return;
-    const mode = this.modes[other ? "places" : "pair"];
-    if (frames.every(Boolean) && viewer.mode !== mode) viewer.mode = mode;
+    this.kind = other ? "places" : marked.length ? "outlined" : "pair";
+    if (viewer.mode !== this.modes[this.kind]) viewer.mode = this.modes[this.kind];
     Object.assign(byId("no-picture"), { hidden: !excuse, textContent: excuse || "" });
     byId("picture").classList.toggle("empty", !frames.some(Boolean));
     viewer.outlines = this.outlines();
+    if (marked.length) viewer.lookAt(boxAround(marked));
     this.isReady = true;
     const nearby = [1, -1, 2].map((offset) => this.steps[this.index + offset]).filter(Boolean);
     viewer.preload(nearby.flatMap((step) => this.framesOf(step)).filter(Boolean).map(({ src }) => src));

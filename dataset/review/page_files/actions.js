@@ -4,7 +4,7 @@ const isPair = (item) => Boolean(item) && !item.isFile && !item.isOther;
 const hasSplit = (item) => SPLITS.includes(item.split);
 const isFinal = ({ check, severity }) => severity === "error" && ["unreadable", "size"].includes(check);
 const otherPairs = (item) => data.items.filter((each) => each !== item && isPair(each));
-const sceneMates = (item) => otherPairs(item).filter(({ scene }) => scene === item.scene);
+const sceneMates = (item) => otherPairs(item).filter((each) => each.scene === item.scene && !shareFile(each, item));
 /** Whether the view asks if two pairs show one place. */
 const asksPlace = ({ other, current }) => Boolean(other) && (!current || current.isShared);
 const isSingle = ({ item, other }) => isPair(item) && !other;
@@ -93,7 +93,8 @@ async function separate({ item, other, current }) {
 async function partner({ item }) {
   const isLoose = (each) => Boolean(each.isFile) || casesOf(each).some(({ check }) => check === "mismatched");
   const list = data.items.filter((each) => each !== item).sort((a, b) => isLoose(b) - isLoose(a));
-  const other = await askPair("Another partner", `Whose target belongs to the input of ${item.id}? The right half of each picture is the target.`, list);
+  const question = item.isFile ? "This file becomes an input. Which target belongs to it?" : `Which target belongs to the input of ${item.id}?`;
+  const other = await askPair("Another partner", `${question} The right half of each picture is the target.`, list);
   return other && { action: "partner", about: [item, other], why: "This is the input's own target." };
 }
 
