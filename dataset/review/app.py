@@ -17,8 +17,8 @@ from markupsafe import Markup
 
 from twinshot.core.errors import TwinshotError
 from twinshot.core.naming import Role
-from twinshot.dataset.deciding import decisions_in, list_decisions, record_decisions, undo_decisions
-from twinshot.dataset.decisions.decision import DECISIONS, DIGEST_LENGTH, Decision
+from twinshot.dataset.deciding import decisions_in, record_decisions, undo_decisions
+from twinshot.dataset.decisions.decision import DECISIONS, DIGEST_LENGTH, Decision, in_force
 from twinshot.dataset.report.page import page_script, page_style, render_page
 from twinshot.dataset.report.page_data import page_data
 from twinshot.dataset.report.pictures import picture_name
@@ -43,6 +43,10 @@ class _NewDecision:
     pictures: list[tuple[str, str]]
     """For each id, the start of the checksums of the pictures that the person saw."""
     options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.pictures) != len(self.ids):
+            raise ValueError("it needs an entry in `pictures` for each id")
 
 
 @dataclass(frozen=True)
@@ -148,14 +152,26 @@ def _add_pictures(app: Flask, snapshots: Snapshots, frames: Frames) -> None:
 
 def _add_decisions(app: Flask, out: Path, snapshots: Snapshots, rebuilder: Rebuilder) -> None:
     @lru_cache(1)
-    def in_force(stamp: str) -> list[Decision]:
-        return list_decisions(out)
+    def standing(stamp: str) -> list[Decision]:
+        return in_force(decisions_in(out))
+
+    @contextmanager
+    def storing() -> Iterator[tuple[Snapshot, list[Decision]]]:
+        """After status 400 the page gives a decision up. After 503, which is no fault of the decision, it tries again."""
+        snapshot, entries = snapshots.current(), None
+        try:
+            yield snapshot, (entries := decisions_in(out))
+        except TwinshotError as error:
+            if entries is not None and snapshots.is_in_place(snapshot):
+                raise
+            busy = f"A run is replacing this folder. If it was interrupted, run `twinshot {snapshot.command}` again."
+            abort(_json({"error": str(error) if snapshots.is_in_place(snapshot) else busy}, 503))
 
     def state(**more: object) -> Response:
         rebuild = rebuilder.status
         snapshot = snapshots.last if rebuild.state == "running" else snapshots.current()
         stamp = "-".join(map(str, (snapshot.version, *file_stamp(out / DECISIONS))))
-        decisions = None if request.args.get("known") == stamp else in_force(stamp)
+        decisions = None if request.args.get("known") == stamp else standing(stamp)
         known = {"dataset": _dataset_name(out), "version": snapshot.version, "stamp": stamp, "decisions": decisions}
         return _json(known | {"rebuild": rebuild, **more})
 
@@ -169,15 +185,18 @@ def _add_decisions(app: Flask, out: Path, snapshots: Snapshots, rebuilder: Rebui
     @app.post("/api/decisions")
     def decide() -> Response:
         new = _body(_NewDecision)
-        if any(entry.key == new.key for entry in decisions_in(out)):  # The reply was lost.
-            return state(key=new.key)
-        _require_same_pictures(snapshots.current(), new)
-        return state(key=record_decisions(out, new.action, new.ids, new.why, new.options, new.key)[0].key)
+        with storing() as (snapshot, entries):
+            if any(entry.key == new.key for entry in entries):  # The reply was lost.
+                return state(key=new.key)
+            _require_same_pictures(snapshot, new)
+            return state(key=record_decisions(out, new.action, new.ids, new.why, new.options, new.key)[0].key)
 
     @app.post("/api/undo")
     def undo() -> Response:
-        undo_decisions(out, [_body(_Undo).undoes])
-        return state()
+        key = _body(_Undo).undoes
+        with storing():
+            undo_decisions(out, [key])
+            return state()
 
     @app.post("/api/rebuild")
     def rebuild() -> Response:
@@ -189,7 +208,7 @@ def _add_decisions(app: Flask, out: Path, snapshots: Snapshots, rebuilder: Rebui
 
 
 def _require_same_pictures(snapshot: Snapshot, new: _NewDecision) -> None:
-    for name, seen in zip(new.ids, [*new.pictures, *[("", "")] * len(new.ids)], strict=False):
+    for name, seen in zip(new.ids, new.pictures, strict=True):
         row = snapshot.rows.get(name)
         if row and seen != tuple(row.get(f"{role}_sha256", "")[:DIGEST_LENGTH] for role in _ROLES):
             raise TwinshotError(f"The pictures of {name} have changed since you saw them. Look at them again.")

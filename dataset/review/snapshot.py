@@ -77,9 +77,17 @@ class Snapshots:
     def current(self) -> Snapshot:
         """While a run is putting its result in place, this is still the one before."""
         with self._lock, suppress(TwinshotError, OSError):
-            if (version := _version(self._out)) != self.last.version and not (self._out / WORK / "ready").exists():
+            if (version := _version(self._out)) != self.last.version and not self._is_being_replaced:
                 self.last = _read(self._out, version)
         return self.last
+
+    def is_in_place(self, snapshot: Snapshot) -> bool:
+        """Whether the folder still holds this snapshot, and no run has begun to replace it."""
+        return not self._is_being_replaced and _version(self._out) == snapshot.version
+
+    @property
+    def _is_being_replaced(self) -> bool:
+        return (self._out / WORK / "ready").exists()
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:

@@ -132,3 +132,22 @@ def test_a_picture_that_does_not_load_leaves_no_old_one_on_show(page):
     show(page, "side", "80/60/9")
     assert "not be loaded" in page.evaluate("viewer.show([{ src: 'none' }]).catch((error) => error.message)")
     assert not page.locator("img").count()
+
+
+def test_of_a_large_picture_only_the_part_in_view_is_loaded(page):
+    page.evaluate("""async () => {
+      window.asked = [];
+      const part = (box, step) => (asked.push([...box, step]), `${Math.ceil(box[2] / step)}/${Math.ceil(box[3] / step)}/200`);
+      await viewer.show([{ label: "Large", src: "60/40/50", measure: async () => [6000, 4000], part }]);
+    }""")
+    sharpened = (
+        "async () => { while (!viewer.isSharp) await new Promise((go) => setTimeout(go, 5)); return asked.at(-1); }"
+    )
+    assert page.evaluate(sharpened) == [0, 0, 6000, 4000, 7]
+    page.get_by_role("button", name="1:1").click()
+    left, top, width, height, step = page.evaluate(sharpened)
+    assert step == 1 and width < 1100 and (left + width / 2, top + height / 2) == pytest.approx((3000, 2000), abs=2)
+    whole, part = boxes(page)
+    assert part == pytest.approx([whole[0] + left, whole[1] + top, width, height], abs=1)
+    page.keyboard.press("Shift+ArrowRight")
+    assert page.evaluate(sharpened)[0] > left

@@ -27,7 +27,7 @@ from twinshot.core.png import write_png
 from twinshot.dataset.processing.editing import turned
 from twinshot.dataset.report.originals import unturning
 
-from support import REPOSITORY, encoded, hazy, scene, warped, write_pair
+from support import REPOSITORY, encoded, hazy, scene, warped, write_pair, write_pairs
 
 
 class Client:
@@ -91,6 +91,19 @@ def test_a_decision_is_stored_once_however_often_it_arrives(release):
     assert sorted(decision.ids for decision in twinshot.decisions(release)) == [("01",), ("03",), ("04",)]
 
 
+def test_a_decision_that_cannot_be_stored_yet_is_asked_for_again(release):
+    with reviewing(release) as client:
+        (release / "qa").rename(aside := release / ".twinshot/ready")  # As while a build puts its result in place.
+        with refused(503, "A run is replacing"):
+            client.decide("key1", "drop", "01")
+        aside.rename(release / "qa")
+        (release / "decisions.toml").write_text("<<<<<<< HEAD")
+        with refused(503, "decisions.toml"):
+            client.decide("key1", "drop", "01")
+        (release / "decisions.toml").unlink()
+        assert [decision["key"] for decision in client.decide("key1", "drop", "01")["decisions"]] == ["key1"]
+
+
 def test_requests_that_are_wrong_or_foreign_change_nothing(release):
     with reviewing(release) as client:
         for body in ([], {"key": "abcd"}, {"key": "a b", "action": "drop", "ids": ["01"], "why": "x", "pictures": []}):
@@ -136,7 +149,7 @@ def test_frames_are_sent_without_loss_and_as_their_thumbnails_show_them(source, 
         assert not client.frame("03", "target", original=1)[20:60, 10:40].any()
 
     # Of a pair that is left out there are only the originals, which must give the same pictures.
-    write_pair(source, "06", scene(6)), write_pair(source, "07", scene(7))
+    write_pairs(source, [6, 7])
     twinshot.decide(out, "drop", ["01", "02", "03"], why="Not needed.")
     twinshot.build(source, out, baseline=False)
     with reviewing(out) as client:

@@ -47,7 +47,8 @@ const rulings = {
 
   /** The cases that still mark a pair. A leak that the build has mended marks only the pairs that it cost. */
   marks(item) {
-    return casesOf(item).filter((each) => !(isMended(each) && item.split !== LEFT_OUT) && [null, "confirmed"].includes(this.outcome(each)));
+    const stands = (each) => [null, "confirmed", each.check === "leak" && "same place"].includes(this.outcome(each));
+    return casesOf(item).filter((each) => !(isMended(each) && item.split !== LEFT_OUT) && stands(each));
   },
 };
 rulings.set([...data.decisions, ...data.stale]);

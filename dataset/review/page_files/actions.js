@@ -168,7 +168,10 @@ Object.assign(editor, {
     rebuild.start();
     await outbox.start({
       onChange: () => { if (this.refresh() && shownView) render(); rebuild.show(); },
-      onRename: (old, key) => this.remember(this.made.map((each) => (each.key === old ? { ...each, key } : each))),
+      onRename: (old, key) => {
+        this.remember(this.made.map((each) => (each.key === old ? { ...each, key } : each)));
+        toast("The same has been decided already, so nothing was added.");
+      },
       onRefusal: ({ action = "undo", ids = [] }, message) => {
         byId("toast")?.remove();
         notice("refusal", "error", make("p", {}, make("b", {}, `Not stored: ${[action, ...ids].join(" ")}. `), message), closeButton(() => notice("refusal")));
