@@ -122,9 +122,7 @@ def time_large(browser, title, address):
         page.wait_for_timeout(1000 if number else 0)
         times.append(until_ms(page, "pairView.viewer.zoom > 1 && pairView.viewer.isSharp", "z"))
         page.keyboard.press("ArrowRight")
-    print(
-        f"{title}, zoom to full resolution: {max(times[1:]):.0f} ms (target: 500); at once after loading: {times[0]:.0f}"
-    )
+    print(f"{title}, zoom to full resolution: {max(times[1:]):.0f} ms (target: 500); at once: {times[0]:.0f}")
     page.close()
 
 

@@ -289,7 +289,7 @@ class Viewer {
     if (this.#zoom > 1) this.#sharpen(coarse);
     else this.#dwellTimer = setTimeout(() => this.#sharpen(coarse), coarse[0]?.part ? Viewer.#PART_DWELL_MS : Viewer.#DWELL_MS);
     Object.assign(this.#tools.darkOnly, { hidden: !dark || this.#gain === 1, textContent: `${dark?.label} only`, ariaPressed: String(this.#darkOnly) });
-    this.#tools.scale.value = `${Math.round((100 * this.#zoom) / this.#ownZoom())}%${coarse.length ? " (preview)" : ""}`;
+    this.#tools.scale.replaceChildren(`${Math.round((100 * this.#zoom) / this.#ownZoom())}%`, coarse.length ? Viewer.#make("small", {}, " (preview)") : "");
     this.#tools.slider.value = Math.log2(this.#gain);
     this.#tools.gain.value = `×${Number(this.#gain.toFixed(1))}`;
     this.element.dispatchEvent(new Event("viewchange"));
@@ -506,7 +506,7 @@ class Viewer {
   #startGesture(kind, moved) {
     const { point, spread } = this.#fingers(), pane = this.#paneAt(point);
     this.#gesture = { kind, moved, pane, point, spread, zoom: this.#zoom, place: this.#placeAt(pane, point) };
-    if (this.#picking) this.#picking.box = null;
+    if (this.#picking) Object.assign(this.#picking, { box: null, start: this.#pixelAt(pane, point) });
   }
 
   #press(event) {
@@ -526,8 +526,8 @@ class Viewer {
     if (!gesture.moved || !this.#panes.includes(pane)) return;
     if (gesture.kind === "wipe") this.#moveWipe(0.5 + (point[0] - this.#middle(pane)[0]) / pane.size[0]);
     if (gesture.kind === "pan") this.#hold(pane, gesture.place, point, gesture.spread ? (gesture.zoom * spread) / gesture.spread : this.#zoom);
-    if (gesture.kind === "box" && this.#picking) {
-      const [a, b] = [gesture.point, point].map((end) => this.#pixelAt(pane, end));
+    if (gesture.kind === "box" && this.#picking?.start) {
+      const [a, b] = [this.#picking.start, this.#pixelAt(pane, point)];
       const [x, y] = [0, 1].map((axis) => Math.floor(Math.min(a[axis], b[axis])));
       this.#picking.box = [x, y, Math.ceil(Math.max(a[0], b[0])) - x, Math.ceil(Math.max(a[1], b[1])) - y];
       this.#draw();

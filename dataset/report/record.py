@@ -61,7 +61,7 @@ class Record:
     findings: list[Finding]
     splits: dict[str, dict[str, float]]
     matches: list[MatchRecord]
-    passes: dict[str, dict[str, Any]]
+    passes: dict[str, dict[str, Any]] = field(default_factory=dict)
     pairs: list[Row]
     files: list[Row] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)

@@ -157,7 +157,7 @@ def _add_decisions(app: Flask, out: Path, snapshots: Snapshots, rebuilder: Rebui
 
     @contextmanager
     def storing() -> Iterator[tuple[Snapshot, list[Decision]]]:
-        """After status 400 the page gives a decision up. After 503, which is no fault of the decision, it tries again."""
+        """The page gives a decision up after status 400. If the decision is not at fault, 503 makes it try again."""
         snapshot, entries = snapshots.current(), None
         try:
             yield snapshot, (entries := decisions_in(out))

@@ -137,7 +137,8 @@ def test_a_picture_that_does_not_load_leaves_no_old_one_on_show(page):
 def test_of_a_large_picture_only_the_part_in_view_is_loaded(page):
     page.evaluate("""async () => {
       window.asked = [];
-      const part = (box, step) => (asked.push([...box, step]), `${Math.ceil(box[2] / step)}/${Math.ceil(box[3] / step)}/200`);
+      const part = (box, step) => (asked.push([...box, step]),
+        `${Math.ceil(box[2] / step)}/${Math.ceil(box[3] / step)}/200`);
       await viewer.show([{ label: "Large", src: "60/40/50", measure: async () => [6000, 4000], part }]);
     }""")
     sharpened = (

@@ -12,6 +12,16 @@ import twinshot
 
 from support import hazy, scene, write_pair
 
+LOSE_FIRST_REPLY = """() => {
+  const send = fetch;
+  window.fetch = async (address, options) => {
+    const reply = await send(address, options);
+    if (!address.startsWith("api/decisions")) return reply;
+    window.fetch = send;
+    throw new TypeError("Failed to fetch");
+  };
+}"""
+
 
 @pytest.fixture(scope="module")
 def _checked(tmp_path_factory):
@@ -88,8 +98,9 @@ def test_a_double_click_or_a_held_key_decides_once(audit, visit):
 def test_a_lost_reply_a_restart_and_a_second_tab_lose_and_double_nothing(audit, visit):
     with twinshot.review(audit) as address:
         first, second = visit(address + "#pairs?pair=02"), visit(address + "#pairs?pair=03")
-        first.context.route("**/api/decisions*", lambda route: (route.fetch(), route.abort()), times=2)
-        shown(first, "02"), shown(second, "03")
+        for page, name in ((first, "02"), (second, "03")):
+            shown(page, name)
+            page.evaluate(LOSE_FIRST_REPLY)
         first.keyboard.press("s")
         assert stored(first, audit) == ["swap 02"]
         expect(second.locator("#rebuild")).to_have_text("Check again 1")
