@@ -8,7 +8,7 @@ Each leaves out what the degradation itself can cause.
 """
 
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
@@ -29,6 +29,8 @@ _PATCH_LEVELS, _PATCH_SPREADS = 4, 3.5  # A patch is off by more than these leve
 _PATCH_CELLS = 20
 _RELATED = 0.6  # From this correlation, a patch shows the same thing in another light.
 _SHARP_STEP, _SHARPER_THAN_HAZE = 0.4, 0.5  # The share of a patch's difference that arises from cell to cell.
+_SAME = 0.8  # From this correlation of its edges, a cell has not changed.
+_CHROMA = np.array([[1, -1, 0], [0.5, 0.5, -1]], np.float32)
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -98,8 +100,20 @@ class Changes:
         """Where a patch is in one frame only. This finds plain objects, and works under heavy noise."""
         target, degraded = map(self.cells, self._pictures)
         predicted, usual = _predicted(target, degraded, self._usable)
-        excess, limit = degraded - predicted, _PATCH_SPREADS * usual + _PATCH_LEVELS
-        difference = self._unexplained(excess, target, degraded)
+        excess = degraded - predicted
+        found = self._patches(target, degraded, excess, self._unexplained(excess, target, degraded), usual)
+        if "veil" not in self._effects or "colour" in self._effects:
+            return found
+        tint = _foreign_tint(target, degraded)
+        size = cv2.magnitude(tint[..., 0], tint[..., 1]) * self._usable
+        return np.maximum(found, self._patches(target, degraded, tint, size, float(np.median(size)) + 1))
+
+    def _patches(
+        self, target: np.ndarray, degraded: np.ndarray, excess: np.ndarray, difference: np.ndarray, usual: float
+    ) -> np.ndarray:
+        """Where `difference` is far above what is `usual`, and the colours in `excess` change sharply around it."""
+        limit, (ours, theirs, shared) = _PATCH_SPREADS * usual + _PATCH_LEVELS, self._powers
+        difference = difference * (shared * np.abs(shared) < _SAME**2 * ours * theirs + 1e-3)
         solid = cv2.morphologyEx((difference > limit).astype(np.uint8), cv2.MORPH_OPEN, _SQUARE)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
         found = np.zeros_like(difference)
@@ -132,8 +146,21 @@ class Changes:
 
 
 def _largest(channels: np.ndarray) -> np.ndarray:
-    red, green, blue = cv2.split(channels)
-    return cv2.max(cv2.max(red, green), blue)
+    return reduce(cv2.max, cv2.split(channels))
+
+
+def _foreign_tint(target: np.ndarray, degraded: np.ndarray) -> np.ndarray:
+    """(rows, columns, 2): the input's chroma, less the nearest mixture of the target's and that of the veil around."""
+    own, seen = (cv2.transform(each, _CHROMA) for each in (target, degraded))
+    coded = cv2.split((2 * seen + 128).clip(0, 255).astype(np.uint8))
+    veil = (cv2.merge([cv2.medianBlur(each, 31) for each in coded]).astype(np.float32) - 127.5) / 2
+    way, gone = own - veil, seen - veil
+    share = (_sum(way * gone) / (_sum(way * way) + 1)).clip(0, 1)
+    return gone - share[..., None] * way
+
+
+def _sum(pairs: np.ndarray) -> np.ndarray:
+    return pairs[..., 0] + pairs[..., 1]
 
 
 def _comparable(overlay: Overlay, effects: Collection[Effect], blur_px: float) -> tuple[np.ndarray, np.ndarray]:
