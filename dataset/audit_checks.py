@@ -18,6 +18,7 @@ from twinshot.dataset.scenes.scenes import precedence
 _MIN_LIFTED_BLACK = 0.12
 _SURELY_LIFTED = 1.5
 _MIN_PAIRS = 3
+_TARGET_CHECKS = "chart", "clipping", "defocus", "veiled_target"
 _RECIPE = "the preset {preset} is probably not this dataset's kind. Give --recipe with one of {presets}."
 _PAIRING = "the files are probably paired wrongly. Say which belong together, with --input and --target or a table."
 _CAUSES: dict[str, tuple[Severity, str]] = {
@@ -63,9 +64,15 @@ def check_copies(scene: Sequence[ProcessedPair], limit: float) -> Iterator[Findi
 
 def check_dataset(pairs: Sequence[ProcessedPair], recipe: Recipe) -> Iterator[Finding]:
     """What is a fault only because the rest of the dataset is otherwise, and what concerns all of it."""
-    warned = {(each.pair.id, finding.check) for each in pairs for finding in each.result.findings}
+    # A target that is wrong, soft or blown out has its finding already, and would only get more of the same cause.
+    explained = {
+        each.pair.id
+        for each in pairs
+        for finding in each.result.findings
+        if finding.is_error or (finding.severity == "warning" and finding.check in _TARGET_CHECKS)
+    }
     unusual = (*_missing_charts(pairs), *_lifted_blacks(pairs, recipe.profile))
-    yield from (finding for finding in unusual if (finding.ids[0], finding.check) not in warned)
+    yield from (finding for finding in unusual if finding.ids[0] not in explained)
     yield from (*_other_scales(pairs), *_common_faults(pairs, recipe.profile))
     if not recipe.profile.exposure_may_differ:
         yield from _unmeasured_drift(pairs, recipe.profile)

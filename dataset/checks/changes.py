@@ -22,11 +22,13 @@ _CELLS = 120  # Along the long side.
 _BORDER_PX = 4
 _VISIBLE = 1.0  # The power of an edge that is only just seen.
 _SOFT = 0.08  # Up to this share of its power in the finest detail, an edge may be a wisp of haze.
-_STRONG_NEW, _STRONG_LOST = 0.38, 0.15
+_STRONG_NEW, _STRONG_LOST = 0.38, 0.2
 _PROCESSED = 1.6
-_LAMP = 235
+_LAMP, _BLOWN = 235, 253
+_MUCH = 0.05  # Of the frame. Less may be a white object.
 _PATCH_LEVELS, _PATCH_SPREADS = 4, 3.5  # A patch is off by more than these levels plus so many times the usual error.
 _PATCH_CELLS = 20
+_HAZE_TINT = 2.5  # Levels by which haze usually differs in colour between sun and shade.
 _RELATED = 0.6  # From this correlation, a patch shows the same thing in another light.
 _SHARP_STEP, _SHARPER_THAN_HAZE = 0.4, 0.5  # The share of a patch's difference that arises from cell to cell.
 _SAME = 0.8  # From this correlation of its edges, a cell has not changed.
@@ -45,6 +47,10 @@ class Changes:
         border = np.ones((2 * _BORDER_PX + 1,) * 2, np.uint8)
         inside = cv2.erode(overlay.common * np.uint8(255), border, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         self._inside = self._usable = self.cells(inside) > 230
+        # What is blown out in one frame cannot be compared.
+        blown = cv2.bitwise_or(*(cv2.inRange(each, np.full(3, _BLOWN), np.full(3, 255)) for each in overlay.pixels))
+        if cv2.countNonZero(blown) > _MUCH * blown.size:
+            self._inside = self._usable = self._inside & (self.cells(blown) < 25)
         if "glare" in effects:
             lamps = self.cells((cv2.max(*overlay.pixels)[..., 1] > _LAMP).astype(np.float32)) > 0
             self._usable = self._inside & (cv2.GaussianBlur(lamps.astype(np.float32), (0, 0), 2.5) < 0.03)
@@ -106,7 +112,7 @@ class Changes:
             return found
         tint = _foreign_tint(target, degraded)
         size = cv2.magnitude(tint[..., 0], tint[..., 1]) * self._usable
-        return np.maximum(found, self._patches(target, degraded, tint, size, float(np.median(size)) + 1))
+        return np.maximum(found, self._patches(target, degraded, tint, size, float(np.median(size)) + _HAZE_TINT))
 
     def _patches(
         self, target: np.ndarray, degraded: np.ndarray, excess: np.ndarray, difference: np.ndarray, usual: float

@@ -44,7 +44,7 @@ def built(request, tmp_path_factory):
 
 def test_every_good_pair_is_released_with_the_right_roles(built):
     truth, result, release = built
-    good = [scene for fault, scene in truth.items() if fault not in ("lonely", "truncated", "settings", "drift")]
+    good = [scene for fault, scene in truth.items() if fault not in ("lonely", "truncated", "settings")]
     expected = {(scene[role], scene["target"]) for scene in good for role in scene if role.startswith("input")}
     assert {
         (Path(row.input_source).name, Path(row.target_source).name) for row in manifest(release).itertuples()
@@ -53,7 +53,6 @@ def test_every_good_pair_is_released_with_the_right_roles(built):
         (truth["lonely"]["id"], "unpaired"),
         (truth["truncated"]["id"], "unreadable"),
         (truth["settings"]["id"], "settings"),
-        (truth["drift"]["id"], "light_drift"),
     }
 
 
@@ -72,6 +71,7 @@ def test_each_fault_is_found_on_its_pair_and_nowhere_else(built):
         *((check, truth[fault]["id"]) for fault, check in checks.items()),
     }
     (drift,) = (finding for finding in result.findings if finding.ids == (truth["drift"]["id"],))
+    assert drift.severity == "warning"  # It is only inferred from the haze.
     assert drift.value == pytest.approx(-0.5, abs=0.1)
 
 
@@ -80,13 +80,13 @@ def test_twins_and_series_share_a_split(built):
     rows, series = manifest(release), truth["series"]["id"]
     for ids in ([truth[None]["id"], truth["twin"]["id"]], [series, f"{series}-2", f"{series}-3"]):
         assert len(rows.loc[ids, ["scene", "split"]].drop_duplicates()) == 1
-    assert rows.scene.nunique() == 7
+    assert rows.scene.nunique() == 8
 
 
 def test_the_homography_is_the_true_one(built):
     truth, _, release = built
     pairs = {pair["id"]: pair for pair in json.loads((release / "qa/qa.json").read_text())["pairs"]}
-    for scene in (scene for scene in truth.values() if scene["id"] in pairs):
+    for scene in (scene for scene in truth.values() if scene["id"] in pairs and scene["fault"] != "truncated"):
         true = translation(-8, -12) @ scene["homography"] @ translation(8, 12)
         assert distance_px(np.array(pairs[scene["id"]]["homography"]), true, (1808, 1192)) < 0.03
 
