@@ -33,7 +33,7 @@ BIBTEX = '@inproceedings{lab2020,\n  author = {M{\\"u}ller, A.},\n  title = {{Ha
 BASICSR = """
 import importlib, json, logging, os, sys
 import numpy as np
-from twinshot.challenge.learned import import_torchvision
+from twinshot.core.vision import import_torchvision
 import_torchvision()
 sys.modules["torchvision.transforms.functional_tensor"] = importlib.import_module("torchvision.transforms.functional")
 from basicsr.data import build_dataset

@@ -15,10 +15,10 @@ import twinshot
 from twinshot.baseline.comparators.libraries import import_library
 from twinshot.calibration.monitor.passes import PanelFigures, PassReport
 from twinshot.calibration.panel import optics
-from twinshot.challenge.learned import import_torchvision
 from twinshot.core.files import write_json
 from twinshot.core.images import read_image, shrink
 from twinshot.core.png import write_png
+from twinshot.core.vision import import_torchvision
 
 from support import DATA, REPOSITORY, encoded, needs_shared, scene, snapshot
 
