@@ -74,7 +74,7 @@ def _made(choice: ModelChoice) -> Restorer:
     model, backbone = split_backbone(name)
     if backbone:
         return cast(Callable[[str], Restorer], MODELS[model])(backbone)
-    factory = MODELS.get(name) or (_imported(name) if isinstance(choice, str) else choice)
+    factory = MODELS.get(name) or (_imported(name) if isinstance(choice, str | Path) else choice)
     try:
         made = factory()
     except TypeError as error:

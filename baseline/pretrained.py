@@ -47,7 +47,7 @@ class Encoder(nn.Module):
     def feature_maps(self, batch: Tensor, depths: Sequence[int]) -> Tensor:
         """The patches' tokens after each of `depths` layers, normalised, as (N, H / 14, W / 14, 384 × depths)."""
         state, maps = self._tokens(batch), []
-        for depth, layer in enumerate(self.layers[: max(depths)], 1):
+        for depth, layer in enumerate(list(self.layers)[: max(depths)], 1):
             state = layer(state)
             if depth in depths:
                 maps.append(functional.layer_norm(state[:, 1:], (WIDTH,)))

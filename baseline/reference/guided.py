@@ -30,7 +30,7 @@ class PretrainedModel(ReferenceModel):
     """Its weights file holds the encoder too, so restoring downloads nothing."""
 
     guide_channels = _COMPONENTS
-    member_steps, member_seconds, max_members = 1500, 60, 12
+    member_steps, member_seconds, max_members = 750, 30, 24  # One network gains nothing beyond 500 steps or so.
     gain: Tensor
     """Brightens inputs that are darker than their targets, for the encoder."""
     centre: Tensor
