@@ -48,7 +48,7 @@ def test_a_pages_commands_run(demo, page, tmp_path, monkeypatch):
     for arguments in commands_of(page):
         result = CliRunner().invoke(main, arguments, catch_exceptions=False)
         # The user's model above is too small to be sure of passing.
-        too_weak = "my_models:restormer" in arguments and "Verdict: failed" in result.stdout
+        too_weak = "my_models:restormer" in arguments and "Verdict: unvalidated" in result.stdout
         assert result.stdout and (result.exit_code == 0 or too_weak), result.output
 
 
