@@ -28,7 +28,7 @@ _IDENTITY = [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
 
 def page_data(record: Record, pictures: Container[str], full: Mapping[str, list[str]]) -> dict[str, Any]:
     """`pictures` has the name of each thumbnail that can be shown. `full` has, by id, the addresses of large ones."""
-    rows = [row | {"delta_e": (row.get("colour") or {}).get("delta_e")} for row in record.pairs]
+    rows: list[Row] = [row | {"delta_e": (row.get("colour") or {}).get("delta_e")} for row in record.pairs]
     figures, charts = _figures(record, rows), dict[tuple[tuple[str, str], ...], int]()
     others = dict.fromkeys(name for each in record.findings for link in each.links for name in link)
 

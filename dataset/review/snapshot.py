@@ -111,7 +111,7 @@ def _version(out: Path) -> str:
 def _read(out: Path, version: str) -> Snapshot:
     release = read_description(out) if (out / DESCRIPTION).is_file() else None
     record, run = read_record(_report_folder(out), release), read_last_run(out)
-    recipe = stored_recipe(release.recipe, out / DESCRIPTION) if release else run and run.recipe
+    recipe = stored_recipe(release.recipe, out / DESCRIPTION) if release else run.recipe if run else None
     if record.format == 1 and recipe:
         record = _with_release(record, out, recipe)
     pictures, baseline = read_report(_report_folder(out), record)

@@ -78,6 +78,20 @@ def test_the_queue_is_worked_through_by_keys_and_undone(audit, visit):
         assert stored(page, audit) == wanted and twinshot.decisions(audit)[-1].why == "Its target is lost."
 
 
+def test_each_neighbour_of_a_similar_note_is_asked_about(audit, visit):
+    record = json.loads((audit / "qa.json").read_text())
+    note = {"check": "similar", "severity": "note", "message": "Alike.", "ids": ["03", "02", "04"]}
+    record["findings"].append(note | {"links": [["03", "02"], ["03", "04"]]})
+    (audit / "qa.json").write_text(json.dumps(record))
+    with twinshot.review(audit) as address:
+        page = visit(address + "#queue?check=similar")
+        for other, keys in (("02", "e"), ("04", "j1")):
+            expect(page.locator(".viewer-caption")).to_have_text(["03 · val", f"{other} · train"])
+            page.keyboard.type(keys)
+        expect(page.locator("#view-empty")).to_contain_text("2 findings decided")
+        assert stored(page, audit) == ["separate 03, 02", "join 03, 04 (to train)"]
+
+
 def test_a_double_click_or_a_held_key_decides_once(audit, visit):
     with twinshot.review(audit) as address:
         page = visit(address + "#queue?pair=07&finding=mismatched")
