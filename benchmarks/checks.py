@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from faults import OBJECTS, in_linear_light
 from PIL import Image
 
 import twinshot
@@ -18,6 +17,7 @@ from twinshot.core.images import read_image
 from twinshot.core.png import write_png
 from twinshot.core.transfer import srgb_to_linear
 
+from faults import OBJECTS, in_linear_light
 from harness import DATA, real_pairs
 
 # The preset, the targets and the inputs of each sample in published/.

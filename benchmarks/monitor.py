@@ -26,9 +26,8 @@ from twinshot.core.transfer import from_light
 from harness import DATA, TWINSHOT, run
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from tired_operator import release_faults, run_session, write_content
-
 from rig_truth import misalignment_px, panel_errors
+from tired_operator import release_faults, run_session, write_content
 
 RIG, SENSOR_WIDTH = {"size": (2080, 1552)}, 2112
 

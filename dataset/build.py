@@ -61,7 +61,7 @@ def build_release(request: Request, runner: Runner) -> BuildResult:
             calibrator = prepare_calibrator(table, recipe, runner)
             stack.enter_context(workspace.claimed())
             miniatures.keep()
-            remarks = [*table.remarks, *unfinished, *_save_table(workspace, table, request.source)]
+            remarks = [*table.remarks, *_save_table(workspace, table, request.source)]
 
             existing, origin = _release_in(request.out), read_release(table.root) if table.kind == "release" else None
             earlier = EarlierVersions(list(filter(None, (existing, previous, origin))), scratch / "earlier", runner)
@@ -71,6 +71,7 @@ def build_release(request: Request, runner: Runner) -> BuildResult:
             guard.require_unchanged(table.files)
             released = earlier.entries_by_pair(audit)
             selection = select(audit, released, resplit=request.resplit)
+            selection = replace(selection, left_out=selection.left_out + unfinished)
 
         name = recipe.name or request.out.resolve().name
         release, history = assemble_release(workspace.staging, name, audit, selection, earlier, released)

@@ -46,7 +46,8 @@ def run_qa(request: Request, runner: Runner) -> QaResult:
             _publish(workspace, recipe.name or request.source.resolve().name, audit)
             cache.keep_only(audit.pairs.values())
             record_run("qa", request, audit)
-    remarks = [*table.remarks, *unfinished_sessions(table, is_accepted=True), *curation.remarks]
+    unfinished = [entry.reason for entry in unfinished_sessions(table, is_accepted=True)]
+    remarks = [*table.remarks, *unfinished, *curation.remarks]
     return QaResult(len(audit.pairs), len(audit.scenes), audit.findings, request.out / PAGE, remarks)
 
 

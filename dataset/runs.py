@@ -27,7 +27,7 @@ from twinshot.dataset.decisions.decision import (
 )
 from twinshot.dataset.last_run import LastRun, save_last_run
 from twinshot.dataset.release.contents import EXPORT_INDEX
-from twinshot.dataset.release.release import Release, ReleasedPair, read_release
+from twinshot.dataset.release.release import LeftOut, Release, ReleasedPair, read_release
 from twinshot.dataset.request import Request
 from twinshot.dataset.sources.discovery import open_source, require_pairs
 from twinshot.dataset.sources.miniatures import MiniatureCache
@@ -54,16 +54,16 @@ def _is_twinshots(source: Path) -> bool:
     return any((folder / name).is_file() for name in (DESCRIPTION, EXPORT_INDEX, MARKER))
 
 
-def unfinished_sessions(table: PairTable, *, is_accepted: bool) -> list[str]:
-    """A remark for each unfinished pass of a monitor session. Unless they are accepted, `TwinshotError` is raised."""
+def unfinished_sessions(table: PairTable, *, is_accepted: bool) -> list[LeftOut]:
+    """What each unfinished pass of a monitor session lacks. Unless that is accepted, `TwinshotError` is raised."""
     sessions = {view.parents[2] for pair in table.pairs for view in pair.views if len(view.parents) > 2}
-    remarks = [f"{folder.name}: {each}" for folder in sorted(sessions) for each in unfinished_passes(folder)]
-    if remarks and not is_accepted:
+    passes = [each for folder in sorted(sessions) for each in unfinished_passes(folder)]
+    if passes and not is_accepted:
         raise TwinshotError(
-            f"A monitor session is not finished. {' '.join(remarks)} To finish it, run its `twinshot capture monitor` "
-            "command again. To release what it has, add --unfinished."
+            f"A monitor session is not finished. {' '.join(map(str, passes))} To finish it, run its `twinshot capture "
+            "monitor` command again. To release what it has, add --unfinished."
         )
-    return remarks
+    return [LeftOut(f"the rest of pass {each.track}", "unfinished", str(each)) for each in passes]
 
 
 def curate(request: Request, table: PairTable, runner: Runner) -> Curation:

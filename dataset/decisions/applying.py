@@ -12,7 +12,7 @@ from twinshot.core.pairs import Pair, PairTable
 from twinshot.core.progress import Runner
 from twinshot.dataset.decisions.decision import DIGEST_LENGTH, Decision
 from twinshot.dataset.decisions.edits import Edits, SceneRulings
-from twinshot.dataset.findings import Box, Finding
+from twinshot.dataset.findings import AGAINST, Box, Finding
 
 
 @dataclass
@@ -37,6 +37,9 @@ class Curation:
         names = finding.ids or finding.files
         if names and all(name in self.dropped for name in names):
             return replace(finding, ruling="dropped")
+        matched = {own for own, other in finding.links if other.startswith(AGAINST)}
+        if finding.check == "leak" and matched and matched <= self.scenes.not_leaking:
+            return replace(finding, ruling="dismissed")
         for name in finding.ids:
             edits = self.edits.get(name, Edits())
             # Keeping one pair does not excuse a fault that it shares with others.
@@ -123,6 +126,7 @@ class _Curator:
         used = {path for pair in self._pairs.values() for path in (pair.input, pair.target)}
         unpaired = {path: why for path, why in self._unpaired.items() if path not in used}
         pairs = with_ids(self._pairs.values())
+        self._curation.scenes.splits.update((pair.id, pair.split) for pair in pairs)
         self._curation.table = replace(self._curation.table, pairs=pairs, unpaired=unpaired)
 
     def _find(self, name: str, pictures: tuple[str, str]) -> str | None:
@@ -171,8 +175,11 @@ class _Curator:
             return False
         if action == "join":
             curation.scenes.joined.append(ids)
-        elif action == "separate" or (action, decision.check) == ("dismiss", "leak"):
+        elif action == "separate":
             curation.scenes.separated.append(ids)
+        elif (action, decision.check) == ("dismiss", "leak"):
+            curation.scenes.not_leaking.update(ids)
+            return True
         for name, pictures in zip(ids, decision.pictures, strict=False):
             edits = self._edits(name)
             if decision.split:
@@ -183,7 +190,7 @@ class _Curator:
             elif action == "keep":
                 curation.dropped.pop(name, None)
                 self._edit(name, is_kept=True)
-            elif action in ("dismiss", "confirm") and (action, decision.check) != ("dismiss", "leak"):
+            elif action in ("dismiss", "confirm"):
                 self._edit(name, rulings=(*edits.rulings, (decision.check, f"{action}ed")))
             elif action == "crop":
                 self._edit(name, crop=decision.box)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from twinshot.core.naming import Role
+from twinshot.core.naming import Role, Split
 from twinshot.dataset.findings import Box, Finding
 
 FINAL_ERRORS = ("unreadable", "size")
@@ -47,7 +47,14 @@ class SceneRulings:
     joined: list[tuple[str, ...]] = field(default_factory=list)
     separated: list[tuple[str, ...]] = field(default_factory=list)
     """Pairs that show different places. A single id stands for that pair and any other."""
+    not_leaking: set[str] = field(default_factory=set)
+    """Pairs whose leak was dismissed. They lose their links to other splits, and keep the rest."""
+    splits: dict[str, Split | None] = field(default_factory=dict)
+    """The declared split of each pair."""
 
     def separates(self, first: Sequence[str], second: Sequence[str]) -> bool:
         """Whether two targets, each given as the ids of its pairs, were ruled to show different places."""
+        both = {*first, *second}
+        if both & self.not_leaking and len({self.splits.get(name) for name in both} - {None}) > 1:
+            return True
         return any((bool({*ids} & {*first}) + bool({*ids} & {*second})) >= min(len(ids), 2) for ids in self.separated)

@@ -89,7 +89,7 @@ class LeftOut:
     name: str
     """A pair's id, or the name of a file that is in no pair."""
     check: str
-    """The check that it failed, or "decision"."""
+    """The check that it failed, "decision" or "unfinished"."""
     reason: str
 
 

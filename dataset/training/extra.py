@@ -89,7 +89,7 @@ def _held_out_shown(extra: list[Pair], table: PairTable, recipe: Recipe, runner:
         matches = compare_images(theirs, ours, recipe, runner, Path(scratch, "scenes.json"))
     pairs = own + extra
     checksums = parallel_map(lambda pair: (sha256_if_readable(pair.input), sha256_if_readable(pair.target)), pairs)
-    shown = {}
+    shown: dict[str, str] = {}
     for scene in group_scenes(pairs, dict(zip((pair.id for pair in pairs), checksums, strict=True)), matches):
         if held_out := [pair.id for pair in scene.pairs if pair.split != "train"]:
             shown |= dict.fromkeys(scene.ids, held_out[0])

@@ -5,7 +5,6 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from simulated_body import SMALL, shoot, shooting
 
 import twinshot
 from twinshot.acquisition.cameras.camera import Exposure, SetupError
@@ -16,6 +15,7 @@ from twinshot.acquisition.simulated.ptpip import tell_stage
 from twinshot.core.exif import read_exif
 from twinshot.core.png import write_png
 
+from simulated_body import SMALL, shoot, shooting
 from support import DATA, encoded, needs_shared, scene
 
 DUMPS = sorted((DATA / "cameras").glob("*.txt"))

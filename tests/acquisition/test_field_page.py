@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 import cv2
 import numpy as np
 import pytest
-from field_runs import running
 from flask import Flask
 from playwright.sync_api import expect
 
@@ -24,6 +23,7 @@ from twinshot.core.errors import TwinshotError
 from twinshot.core.pair_csv import read_table
 from twinshot.core.server import serving
 
+from field_runs import running
 from soak import journal
 
 expect.set_options(timeout=60_000)

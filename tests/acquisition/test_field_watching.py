@@ -5,7 +5,6 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from field_runs import running
 
 import twinshot
 from twinshot.acquisition.field import watching
@@ -14,6 +13,7 @@ from twinshot.acquisition.simulated.sensor import Sensor
 from twinshot.core.transfer import from_light
 from twinshot.dataset.thumbnails import to_jpeg
 
+from field_runs import running
 from soak import journal
 
 SIZE = 752, 496

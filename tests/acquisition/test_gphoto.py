@@ -12,7 +12,6 @@ import rawpy
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from simulated_body import EXPOSURE, shoot, shooting
 
 import twinshot
 from twinshot.acquisition.cameras.camera import Exposure, SetupError
@@ -22,6 +21,8 @@ from twinshot.acquisition.cameras.values import number_in
 from twinshot.acquisition.simulated.ptpip import tell_stage
 from twinshot.core.exif import read_exif
 from twinshot.core.files import sha256
+
+from simulated_body import EXPOSURE, shoot, shooting
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from tired_operator import QUICK, SMALL, write_content
 
 import twinshot
 from twinshot.acquisition.monitor.burst import save_mean, steady_frames
@@ -29,6 +28,7 @@ from twinshot.core.pair_csv import format_pairs
 from rig_truth import misalignment_px, panel_errors
 from soak import journal
 from support import DATA, encoded, manifest, raised, scene
+from tired_operator import QUICK, SMALL, write_content
 
 needs_xvfb = pytest.mark.skipif(not shutil.which("Xvfb"), reason="Xvfb is not installed")
 

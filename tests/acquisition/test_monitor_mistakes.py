@@ -10,7 +10,6 @@ from queue import SimpleQueue
 import pytest
 from PIL import Image, PngImagePlugin
 from playwright.sync_api import expect
-from tired_operator import QUICK, KilledError, at, kill, record, release_faults, run_session, write_content
 
 import twinshot
 from twinshot.acquisition.monitor import sequence
@@ -22,6 +21,7 @@ from twinshot.core.png import write_png
 
 from soak import journal
 from support import REPOSITORY, encoded, manifest, scene, snapshot
+from tired_operator import QUICK, KilledError, at, kill, record, release_faults, run_session, write_content
 
 BOTH = "toled", "poled"
 
@@ -223,7 +223,8 @@ def test_build_stops_for_an_unfinished_pass_unless_that_is_accepted(finished, cl
     command = "build", finished / "session", finished / "release", "--no-baseline"
     refusal = cli(*command, status=1).stderr
     assert "Pass toled has 3 of 4 pictures." in refusal and "--unfinished" in refusal
-    assert "Pass toled has 3 of 4 pictures." in cli(*command, "--unfinished").stdout
+    said = cli(*command, "--unfinished").stdout
+    assert "Pass toled has 3 of 4 pictures." in said and "Nothing was left out" not in said
     assert sorted(manifest(finished / "release").index) == ["1-toled", "3-toled", "4-toled"]
 
 

@@ -186,6 +186,15 @@ def test_a_leak_can_be_overruled(source, tmp_path, decision):
         assert "06" in build(table, out, {"version": str(_)}).pairs["test" if decision[0] == "keep" else "train"]
 
 
+def test_a_leak_with_another_dataset_can_be_dismissed_and_its_scene_stays_whole(source, tmp_path):
+    write_pair(source, "06", warped(scene(5), translation(30, 0)))
+    other, audit = write_pairs(tmp_path / "other", [5]), tmp_path / "audit"
+    assert not twinshot.qa(source, audit, against=other).ok
+    decide(audit, "dismiss", "05", "06", check="leak")
+    result = twinshot.qa(source, audit, against=other)
+    assert result.ok and result.scenes == 5
+
+
 def test_dropping_one_of_two_copies_keeps_the_other(source, release):
     for role in ("hazy", "GT"):
         shutil.copy(source / f"01_{role}.png", source / f"09_{role}.png")

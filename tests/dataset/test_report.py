@@ -8,11 +8,11 @@ import shutil
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from reviewed import HOSTILE, LONE, LONG_ID, shown, until, watched, write_faulty_source
 
 import twinshot
 from twinshot.core.images import decode_image
 
+from reviewed import HOSTILE, LONE, LONG_ID, shown, until, watched, write_faulty_source
 from support import hazy, scene, write_pair
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}

@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from reviewed import HOSTILE, LONE, LONG_ID, drag, point_at, shown, until, watched, write_faulty_source
 
 import twinshot
 
+from reviewed import HOSTILE, LONE, LONG_ID, drag, point_at, shown, until, watched, write_faulty_source
 from support import hazy, scene, write_pair
 
 LOSE_FIRST_REPLY = """() => {

@@ -12,12 +12,12 @@ import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from reviewed import drag, point_at, shown, until, watched
 
 import twinshot
 from twinshot.core.images import read_image
 from twinshot.dataset.decisions.decision import ACTIONS
 
+from reviewed import drag, point_at, shown, until, watched
 from support import DATA, manifest, needs_shared
 
 SOURCES = """
