@@ -32,6 +32,8 @@ PUBLISHED = {
 }
 # Model-labelled, from the pictures. Every other finding on a published pair, or beside another fault, counts as false.
 TRUE_AS_PUBLISHED = {"misaligned", "light_drift"}
+# These faults do change the input's gain: one brightens the frames by different factors, the other claims more ISO.
+TRUE_BESIDE = {("clipping", "light_drift"), ("settings", "light_drift")}
 
 
 def shifted(pixels, rng):
@@ -186,7 +188,8 @@ def main(faults):
         # The copies have their originals' findings.
         more = {name: {each.removesuffix("copy") for each in ids} - alarms[name] for name, ids in strong.items()}
         more[check] = strong[check] - faulty - alarms[check]
-        wrong.update({name: len(ids) for name, ids in more.items()})
+        for name, ids in more.items():
+            (right if (fault, name) in TRUE_BESIDE else wrong)[name] += len(ids)
         others = ", ".join(f"{name} {len(ids)}" for name, ids in more.items() if ids)
         print(f"| {fault} | {len(faulty & set(found[check]))} of {len(faulty)} | {len(hits)} | {others} |", flush=True)
     print("\n| Check | Precision |\n|---|--:|")

@@ -10,12 +10,12 @@ from twinshot.core.degradations.profile import Degradation
 from twinshot.core.degradations.registry import DEGRADATIONS
 from twinshot.core.images import is_raw
 from twinshot.core.recipe import Recipe
+from twinshot.dataset.checks.aligned import LIFTED_BLACK
 from twinshot.dataset.checks.picture import lifted_blacks
 from twinshot.dataset.findings import Finding, Severity
 from twinshot.dataset.processing.pair import ProcessedPair
 from twinshot.dataset.scenes.scenes import precedence
 
-_MIN_LIFTED_BLACK = 0.12
 _SURELY_LIFTED = 1.5
 _MIN_PAIRS = 3
 _TARGET_CHECKS = "chart", "clipping", "defocus", "veiled_target"
@@ -126,7 +126,7 @@ def _lifted_blacks(pairs: Sequence[ProcessedPair], profile: Degradation) -> Iter
     """How black a clear frame gets depends on its tone curve, which the other targets reveal."""
     measured = ((each.pair.id, each.result.measurements.get("target_black_level")) for each in pairs)
     levels = {name: level for name, level in measured if level is not None}
-    limit = max(_MIN_LIFTED_BLACK, 2 * float(np.median(list(levels.values())))) if levels else 0
+    limit = max(LIFTED_BLACK, 2 * float(np.median(list(levels.values())))) if levels else 0
     for name, level in levels.items():
         if level > limit:
             severity: Severity = "warning" if level > _SURELY_LIFTED * limit else "note"

@@ -46,7 +46,7 @@ class _Targets:
     def __init__(self, pairs: Mapping[str, ProcessedPair], table: PairTable, recipe: Recipe) -> None:
         self._pairs, self._calibrator = pairs, Calibrator(recipe)
         self._lone = {table.name(path): path for path in table.unpaired if table.lone_roles.get(path) != "input"}
-        owners = {each.target_sha256: name for name, each in reversed(pairs.items()) if each.is_readable}
+        owners = {each.target_sha256: name for name, each in reversed([*pairs.items()]) if each.is_readable}
         sketches = ((name, self._picture(name)) for name in (*owners.values(), *self._lone))
         self._sketches = {name: sketch(picture) for name, picture in sketches if picture is not None}
 

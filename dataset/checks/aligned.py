@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
+import cv2
 import numpy as np
 
 from twinshot.calibration.calibrator import Calibration, Calibrator, Points, Preview
@@ -20,6 +21,8 @@ from twinshot.dataset.scenes.features import Features, scene_features
 
 Result = TypeVar("Result")
 
+LIFTED_BLACK = 0.12
+"""The least `target_black_level` that may be a veil."""
 _REFERENCE_SIDE = 1600
 
 
@@ -75,6 +78,12 @@ class AlignedPair:
     def is_target_softer(self) -> bool:
         """Whether the input is sharper than the target, by enough to show in their miniatures."""
         return -(self.input_blur_px or 0) > 0.4 * self.overlay.to_frame[0, 0]
+
+    @cached_property
+    def target_black_level(self) -> float:
+        """Its darkest parts over its middle tones. Under a veil, nothing is nearly black."""
+        red, green, blue = cv2.split(self.overlay.target[::2, ::2])
+        return float(np.percentile(cv2.min(cv2.min(red, green), blue), 1) / (np.median(green) + 1e-6))
 
     @cached_property
     def noise_levels(self) -> tuple[float, float]:

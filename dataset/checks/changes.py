@@ -37,20 +37,20 @@ _SQUARE = np.ones((3, 3), np.uint8)
 
 
 class Changes:
-    """The comparison of an overlay's frames. `blur_px` is the input's intended blur, in the overlay's pixels."""
+    """The comparison of an overlay's frames. `blur_px` is the input's blur over the target's, in its pixels."""
 
     def __init__(self, overlay: Overlay, effects: Collection[Effect], blur_px: float) -> None:
-        self._effects, (height, width) = set(effects), overlay.common.shape
+        self._effects, (height, width) = set(effects), overlay.target.shape[:2]
         self.cell_px = max(round(max(height, width) / _CELLS), 3)
         self.grid = width // self.cell_px, height // self.cell_px
         self._pictures = _comparable(overlay, effects, blur_px)
         border = np.ones((2 * _BORDER_PX + 1,) * 2, np.uint8)
         inside = cv2.erode(overlay.common * np.uint8(255), border, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         self._inside = self._usable = self.cells(inside) > 230
-        # What is blown out in one frame cannot be compared.
-        blown = cv2.bitwise_or(*(cv2.inRange(each, np.full(3, _BLOWN), np.full(3, 255)) for each in overlay.pixels))
-        if cv2.countNonZero(blown) > _MUCH * blown.size:
-            self._inside = self._usable = self._inside & (self.cells(blown) < 25)
+        # Near what is blown out in one frame, even in one channel, the frames cannot be compared.
+        brightest = _largest(cv2.max(*overlay.pixels))
+        if (blown := self.cells((brightest >= _BLOWN) * np.uint8(255))).mean() > _MUCH * 255:
+            self._inside = self._usable = self._inside & (cv2.dilate(blown, _SQUARE) < 64)
         if "glare" in effects:
             lamps = self.cells((cv2.max(*overlay.pixels)[..., 1] > _LAMP).astype(np.float32)) > 0
             self._usable = self._inside & (cv2.GaussianBlur(lamps.astype(np.float32), (0, 0), 2.5) < 0.03)
@@ -75,7 +75,7 @@ class Changes:
     def new_edges(self) -> np.ndarray:
         """Where the input has sharp edges of its own."""
         edges, soft = self._edges, _SOFT if "veil" in self._effects else _SOFT / 4
-        sharp = cv2.max(cv2.addWeighted(edges.input_power, 1, edges.input_slope, -soft, -self._noise), 0.0)
+        sharp = cv2.addWeighted(edges.input_power, 1, edges.input_slope, -soft, -self._noise).clip(0)
         # What removes noise or corrects colour, in a camera or afterwards, leaves small edges of its own.
         strong = _STRONG_NEW * (_PROCESSED if self._effects & {"noise", "colour"} else 1)
         return self._unmatched(sharp / np.float32(_VISIBLE + 2 * self._noise), 2) / strong
@@ -176,8 +176,9 @@ def _comparable(overlay: Overlay, effects: Collection[Effect], blur_px: float) -
         first, second = (cv2.morphologyEx(each, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)) for each in pixels)
         pixels = first, second
     target, degraded = (each.astype(np.float32) for each in pixels)
-    if blur_px > 0.3:
-        target = cv2.GaussianBlur(target, (0, 0), min(blur_px, 4))
+    if abs(blur_px) > 0.3:
+        sharper = target if blur_px > 0 else degraded
+        cv2.GaussianBlur(sharper, (0, 0), min(abs(blur_px), 4), sharper)
     if "light" in effects and "overlay" not in effects:
         degraded *= np.clip(target[::4, ::4].mean() / (degraded[::4, ::4].mean() + 1), 1, 8)
     return target, degraded

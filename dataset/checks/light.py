@@ -10,7 +10,7 @@ from twinshot.calibration.haze import Gain, gain_under_haze, plain_gain
 from twinshot.calibration.miniature import Miniature, Overlay
 from twinshot.calibration.registration.register import register
 from twinshot.core.exif import Exif
-from twinshot.dataset.checks.aligned import AlignedPair
+from twinshot.dataset.checks.aligned import LIFTED_BLACK, AlignedPair
 from twinshot.dataset.checks.check import Check, CheckResult
 from twinshot.dataset.findings import Finding, Severity
 
@@ -85,6 +85,8 @@ def _drift(pair: AlignedPair) -> CheckResult:
     if not direct and worst - doubt < limits.drift_warning_ev:
         return CheckResult(measurements=measured)
     severity: Severity = "warning" if worst - _SURE * doubt >= limits.drift_warning_ev else "note"
+    if not direct and pair.target_black_level > LIFTED_BLACK:  # The haze model needs a clear target.
+        severity = "note"
     if direct and worst >= limits.drift_error_ev and pair.target.is_raw:
         severity = "error"
     remedy = "Reshoot in steady light, or leave less time between frames."

@@ -34,7 +34,8 @@ class _Area:
 def check_motion(pair: AlignedPair) -> CheckResult:
     """Whether something is in one frame and not in the other."""
     overlay, profile, limit = pair.overlay, pair.recipe.profile, pair.recipe.checks.motion_share
-    blur_px = (pair.input_blur_px or 0) / overlay.to_frame[0, 0] if "blur" in profile.effects else 0
+    is_blurred = "blur" in profile.effects or pair.is_target_softer
+    blur_px = (pair.input_blur_px or 0) / overlay.to_frame[0, 0] if is_blurred else 0
     mask, is_sure = find_motion(overlay, profile.effects, blur_px, limit)
     share = float(mask.mean())
     measured = {"motion_share": share if is_sure else 0.0}
@@ -105,7 +106,7 @@ def _areas(changes: Changes, effects: Collection[Effect], least: float) -> Itera
 def _filled(place: np.ndarray) -> np.ndarray:
     """A plain object shows only its outline, and perhaps not all of it."""
     cells = place.astype(np.uint8)
-    closed = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8), borderValue=(0,)) | cells
+    closed = cv2.max(cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8), borderValue=(0,)), cells)
     outlines, _ = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.drawContours(cells, outlines, -1, (1,), cv2.FILLED)
 

@@ -98,9 +98,7 @@ def check_focus(pair: AlignedPair) -> CheckResult:
 def check_veil(pair: AlignedPair) -> CheckResult:
     """Whether the target has haze in it too."""
     clearer, limits, profile = pair.overlay.fit.clearer(), pair.recipe.checks, pair.recipe.profile
-    # Any clear outdoor scene has something nearly black in it; under a veil nothing is.
-    red, green, blue = cv2.split(pair.overlay.target[::2, ::2])
-    black = float(np.percentile(cv2.min(cv2.min(red, green), blue), 1) / (np.median(green) + 1e-6))
+    black = pair.target_black_level
     findings = []
     if (share := float(clearer.mean())) > limits.veil_share and not pair.is_target_softer:
         message = f"In {share:.0%} of the frame the input is clearer than the target. {_let_it_clear(profile)}"
