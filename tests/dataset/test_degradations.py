@@ -100,8 +100,10 @@ def test_an_object_under_the_degradation_is_found_and_outlined(preset, has_vanis
     result = checked(preset, target, DEGRADE[preset](seen))
     (finding,) = (each for each in result.findings if each.check == "motion")
     assert finding.severity == "warning"
-    np.testing.assert_allclose(finding.boxes, [(90, 200, 40, 90)], atol=32)
-    assert result.masks["motion"][OBJECT].mean() > 0.6
+    # What is new and bright may be a reflection, so only the dark half counts there.
+    top = 245 if (preset, has_vanished) == ("reflection", False) else 200
+    np.testing.assert_allclose(finding.boxes, [(90, top, 40, 290 - top)], atol=32)
+    assert result.masks["motion"][top:290, 90:130].mean() > 0.6
 
 
 def test_haze_behind_a_fence_is_not_motion():
