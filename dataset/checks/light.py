@@ -85,7 +85,8 @@ def _drift(pair: AlignedPair) -> CheckResult:
     if not direct and worst - doubt < limits.drift_warning_ev:
         return CheckResult(measurements=measured)
     severity: Severity = "warning" if worst - _SURE * doubt >= limits.drift_warning_ev else "note"
-    if not direct and pair.target_black_level > LIFTED_BLACK:  # The haze model needs a clear target.
+    # The haze model needs a clear target. A RAW frame has no tone curve to deepen its blacks.
+    if not direct and pair.target_black_level > (limits.black_level if pair.target.is_raw else LIFTED_BLACK):
         severity = "note"
     if direct and worst >= limits.drift_error_ev and pair.target.is_raw:
         severity = "error"
