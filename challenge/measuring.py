@@ -49,7 +49,12 @@ _MA_NAMES = ("image", "file", "id", "name")
 
 @dataclass(frozen=True)
 class Measures:
-    """How to score. PSNR and SSIM are always given, and `metrics` names any others."""
+    """How to score. PSNR and SSIM are always given, and `metrics` names any others.
+
+    >>> measures = twinshot.Measures(ssim="skimage", border=4)
+    >>> twinshot.score(release / "test/target", release, measures=measures).mean["ssim"]
+    1.0
+    """
 
     metrics: Sequence[str] = ()
     ssim: str = "wang"

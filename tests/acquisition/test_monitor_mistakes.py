@@ -1,6 +1,7 @@
 """What a tired operator does to a monitor session, and what the rig then says."""
 
 import json
+import re
 import shutil
 import time
 import zipfile
@@ -23,6 +24,7 @@ from soak import journal
 from support import REPOSITORY, encoded, manifest, scene, snapshot
 from tired_operator import QUICK, KilledError, at, kill, record, release_faults, run_session, write_content
 
+A_FIFTH = r"(19\.9|20\.0|20\.1)%"  # A quick reading is good to half a percent of its value.
 BOTH = "toled", "poled"
 
 
@@ -59,7 +61,10 @@ def test_a_faultless_run_shows_its_readings_warns_of_public_pictures_and_is_told
 ):
     said = "\n".join(_stages[1])
     assert said.index("such as DIV2K") < said.index("The originals need")
-    assert "Panel toled: transmission 20.0%, red 1.00 and blue 0.9" in said and "Warning" not in said
+    assert (
+        re.search(rf"Panel toled: transmission {A_FIFTH}, red (0\.99|1\.00) and blue 0\.9", said)
+        and "Warning" not in said
+    )
     assert release_faults(finished, ["toled"]) == [] == unfinished(finished)
 
 
@@ -77,11 +82,13 @@ def test_the_same_panel_for_two_tracks_stops_the_run_until_that_is_accepted(fini
 
 def test_a_panel_that_differs_from_its_earlier_readings_stops_a_resumed_run(half):
     # An --accept does not cover an objection that has not been shown.
-    with pytest.raises(TwinshotError, match=r"passes 3\.4% of the light, but the toled panel passed 20\.0% earlier"):
+    with pytest.raises(
+        TwinshotError, match=rf"passes 3\.4% of the light, but the toled panel passed {A_FIFTH} earlier"
+    ):
         record(half, ["wrong-panel"], accept="toled")
     said = []
     assert len(record(half, say=said.append).pairs) == 4 == sum(track == "toled" for track, _ in shot(half))
-    assert any(line.startswith("Panel toled: transmission 20.0%") for line in said)
+    assert any(re.match(f"Panel toled: transmission {A_FIFTH}", line) for line in said)
 
 
 def test_a_panel_left_on_for_the_bare_pass_puts_that_pass_in_doubt_and_redo_mends_it(tmp_path):

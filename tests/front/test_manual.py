@@ -15,6 +15,7 @@ TESTED_ELSEWHERE = "exports.md", "scoring.md", "challenge.md"
 
 
 def commands_of(page):
+    """Blocks marked `bash` need the reader's own files or a download, and have tests of their own."""
     blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", page.read_text())
     lines = (line for block in blocks for line in block.replace("\\\n", "").splitlines())
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("twinshot ")]
