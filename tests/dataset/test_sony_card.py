@@ -126,7 +126,8 @@ def test_the_released_chart_has_its_reference_colours(built):
         assert colour.delta_E(colour.XYZ_to_Lab(xyz, d50), reference.lab).mean() < 0.8
         mask = read_image(release / row.chart_mask)[..., 0]
         assert mask[centres[:, 1], centres[:, 0]].all()
-        assert (mask > 0).mean() < 0.01
+        # The centres span 5 × 3 patches, and the mask 7.2 × 5.2.
+        assert (mask > 0).sum() < 2.7 * cv2.contourArea(cv2.convexHull(centres.astype(np.int32)))
 
 
 def test_a_pair_without_a_chart_is_balanced_as_shot_and_says_so(built):
