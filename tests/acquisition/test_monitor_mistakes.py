@@ -304,7 +304,7 @@ def test_the_page_shows_the_run_takes_the_panel_change_and_comes_back_after_a_st
         expect(page.locator("#prompt")).to_have_text("Mount the toled panel.", timeout=120_000)
         assert "already been confirmed" in page.request.post(f"{link}done", data={"id": "late"}).json()["error"]
         confirm("Mount the toled panel.")
-        expect(page.locator("#trouble")).to_contain_text("passed 20.0% earlier", timeout=120_000)
+        expect(page.locator("#trouble")).to_contain_text(re.compile(f"passed {A_FIFTH} earlier"), timeout=120_000)
         assert isinstance(first.exception(), TwinshotError)
 
         second = runner.submit(run, "low-battery")

@@ -88,7 +88,7 @@ def test_a_file_that_crashes_libraw_is_left_out_by_the_next_run(tmp_path):
     first = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert first.returncode == 1 and "DSC00004.DNG" in first.stderr
     again = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert again.returncode == 0 and "DSC00004.DNG (unreadable): LibRaw crashes on it" in again.stdout
+    assert again.returncode == 0 and "DSC00004.DNG: LibRaw crashes on it" in again.stdout
     assert len(manifest(tmp_path / "out")) == 3
     assert subprocess.run(command, env=environment | {"PYTHONPATH": ""}, capture_output=True).returncode == 0
     assert len(manifest(tmp_path / "out")) == 4
@@ -101,7 +101,7 @@ def test_ctrl_c_ends_the_job_and_every_process_of_it(source, tmp_path, job):
         "build": (["build", source, tmp_path / "out", "--set", "baseline.steps=1000000"], "Training"),
         "capture": (
             ["capture", "field", tmp_path / "out", "--camera", "sim", "--plan", tmp_path / "plan.toml"],
-            "Haze:",
+            "The haze is building.",
         ),
     }[job]
     with psutil.Popen([*TWINSHOT, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
@@ -117,7 +117,8 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(source, tmp_path):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
     header = chunk(b"IHDR", struct.pack(">IIBB3x", 60_000, 60_000, 8, 2))
-    (tmp_path / "vast.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**7))))
+    rest = chunk(b"IDAT", zlib.compress(bytes(10**7))) + chunk(b"IEND", b"")
+    (tmp_path / "vast.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + rest)
     (tmp_path / "long.csv").write_text("input,target\n" + "a.png,b.png\n" * 200_000)
     with (tmp_path / "vast.toml").open("wb") as file:
         file.truncate(8 * 2**30)
