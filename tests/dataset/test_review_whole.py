@@ -88,12 +88,12 @@ def test_every_kind_of_decision_reaches_the_next_version_and_its_exports(tmp_pat
         while wanted:
             until(page, "typeof pairView !== 'undefined' && pairView.isReady")
             name, check = page.evaluate("[pairView.item.id, pairView.current.check]")
-            place = page.url
             if check in ("swapped", "motion", "mismatched") and name in wanted:
                 page.keyboard.type(wanted.pop(name))
             else:
                 page.keyboard.press("ArrowRight")
-            until(page, f"location.href !== {place!r} || {json.dumps(not wanted)}")
+            has_moved_on = f"pairView.item?.id !== {name!r} || pairView.current?.check !== {check!r}"
+            until(page, f"{has_moved_on} || {json.dumps(not wanted)}")
 
         decide(page, dropped, "wIt is not needed.\n", "d")
         decide(page, moved, "m", "2")
