@@ -12,7 +12,7 @@ from genicam import genapi, gentl
 from harvesters.core import Harvester
 
 from twinshot.acquisition.cameras.camera import CameraError, Exposure, SetupError, Status
-from twinshot.acquisition.cameras.genicam_features import PIXEL_FORMAT, Features
+from twinshot.acquisition.cameras.genicam_features import PIXEL_FORMAT, CameraFeatures
 from twinshot.acquisition.cameras.inbox import Inbox
 from twinshot.calibration.colour import SRGB_TO_XYZ
 from twinshot.calibration.raw.dng import encode_dng
@@ -32,7 +32,7 @@ class GenicamCamera:
         self._producer = producer
         self._harvester.add_file(str(producer))
         self._acquirer: Any = None
-        self._features: Features
+        self._features: CameraFeatures
 
     def connect(self, with_jpeg: bool) -> Status:
         """Connect afresh, and turn off everything automatic. There is never a JPEG."""
@@ -49,7 +49,7 @@ class GenicamCamera:
             self._model = str(self._harvester.device_info_list[number].model)
             self._acquirer = self._harvester.create(number)
             earlier = getattr(self, "_features", None)
-            self._features = Features(self._acquirer.remote_device.node_map)
+            self._features = CameraFeatures(self._acquirer.remote_device.node_map)
             self._features.make_manual(earlier)
             if self._features.is_triggered:
                 self._acquirer.start()

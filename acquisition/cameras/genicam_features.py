@@ -33,7 +33,7 @@ _MUST_BE_OFF = "ExposureAuto", "GainAuto", "BalanceWhiteAuto"
 _ISOS = [round(100 * 2 ** (third / 3)) for third in range(25)]
 
 
-class Features:
+class CameraFeatures:
     """The settings in a camera's GenApi node map."""
 
     def __init__(self, node_map: Any) -> None:
@@ -67,7 +67,7 @@ class Features:
             self._choose_trigger_source(source)
             self._set("TriggerMode", mode)
 
-    def make_manual(self, earlier: "Features | None" = None) -> None:
+    def make_manual(self, earlier: "CameraFeatures | None" = None) -> None:
         """Turn off everything automatic, and choose the deepest raw format and the software trigger.
 
         `earlier` is from a connection that was lost, and so could not restore the trigger.

@@ -19,7 +19,7 @@ from twinshot.calibration.monitor import flats
 from twinshot.calibration.monitor.board import BoardMeasurement
 from twinshot.calibration.monitor.light import levels_at
 from twinshot.calibration.monitor.passes import PANEL, PICTURES, REPORT, RESPONSE, PanelFigures, PassReport
-from twinshot.calibration.monitor.readings import Reading, read_patches, read_white
+from twinshot.calibration.monitor.readings import RigReading, read_patches, read_white
 from twinshot.calibration.monitor.screen import Screen
 from twinshot.calibration.monitor.view import ScreenView
 from twinshot.calibration.panel import measurement
@@ -47,7 +47,7 @@ def calibrate(
     settings: MonitorSettings,
     folder: Path,
     bare: BareReference | None,
-    judge: Callable[[ScreenView, Reading], list[str]],
+    judge: Callable[[ScreenView, RigReading], list[str]],
 ) -> tuple[ScreenView, PassReport]:
     """Set the camera's exposure, and write the pass's files into `folder`.
 
@@ -71,7 +71,7 @@ def calibrate(
     )
 
     white = read_white(view, white_as_bare or whites[1])
-    overruled = judge(view, Reading(white, sighting.brightness, sighting.blur_px, read_patches(view, charts[1])))
+    overruled = judge(view, RigReading(white, sighting.brightness, sighting.blur_px, read_patches(view, charts[1])))
 
     black = camera.pattern("black", screen.flat(0))[1]
     black_as_bare = bare_exposure and next(camera.frames("black", bare_exposure))

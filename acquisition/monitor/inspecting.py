@@ -13,7 +13,7 @@ from twinshot.calibration.loading import open_frame
 from twinshot.calibration.monitor.passes import BARE, FOLDER, REPORT, RESPONSE, PassReport
 from twinshot.calibration.monitor.progress import Outcome
 from twinshot.calibration.monitor.readings import (
-    Reading,
+    RigReading,
     Triple,
     is_refocused,
     is_same_panel,
@@ -62,7 +62,7 @@ class Inspector:
         self._shown = {track: own.refused for track, own in state.now.passes.items()}
         """The readings that stopped the last run."""
 
-    def judge_new(self, track: str, view: ScreenView, reading: Reading) -> list[str]:
+    def judge_new(self, track: str, view: ScreenView, reading: RigReading) -> list[str]:
         """Show the first reading of a pass, and raise `TwinshotError` if it is another panel's or none.
 
         Returns any fault that the user has overruled.
@@ -84,7 +84,7 @@ class Inspector:
         before = self.baseline(track)
         # A flash or a late display spoils one reading, but not two.
         for is_careful in (False, True):
-            reading = Reading(self._white())
+            reading = RigReading(self._white())
             objection = self._against_own_light(track, reading, before)
             if objection is None or self._is_overruled(track, reading):
                 reading = replace(self.measure(track, is_careful=is_careful)[1], white=reading.white)
@@ -105,7 +105,7 @@ class Inspector:
         """Give the camera a calibrated pass's name and exposure."""
         self._camera.track, self._camera.exposure = track, Exposure(**self._state.view(track, 0).exposure)
 
-    def measure(self, track: str, *, is_careful: bool) -> tuple[ScreenView, Reading]:
+    def measure(self, track: str, *, is_careful: bool) -> tuple[ScreenView, RigReading]:
         """The present geometry, and a reading without its white. Unless careful, each pattern gets one frame."""
         camera = self._camera
         board, frame = (not is_careful and camera.glance_at_board()) or camera.measure_board()
@@ -113,13 +113,13 @@ class Inspector:
             raise TwinshotError(f"The camera's picture size has changed. Set it back, and {GO_ON}.")
         view, chart = replace(self._state.view(track, -1), sighting=board), camera.screen.chart()
         frame = camera.pattern("chart", chart)[1] if is_careful else camera.glance("chart", chart)
-        return view, Reading(None, board.brightness, board.blur_px, read_patches(view, frame))
+        return view, RigReading(None, board.brightness, board.blur_px, read_patches(view, frame))
 
-    def baseline(self, track: str) -> Reading:
+    def baseline(self, track: str) -> RigReading:
         """The reading that a calibrated pass is held against."""
         return self._state.now.passes[track].baseline or self._from_calibration(track)
 
-    def _from_calibration(self, track: str) -> Reading:
+    def _from_calibration(self, track: str) -> RigReading:
         """Early sessions noted no readings, but their calibration holds one."""
         folder, view = self._session.folder, self._state.view(track, 0)
         with np.load(folder / FOLDER / BARE / RESPONSE) as saved:
@@ -133,7 +133,7 @@ class Inspector:
             if event["event"] == "frame" and "/patterns/" in event["files"][0] and "-chart." in event["files"][0]:
                 chart = folder / event["files"][0]
         patches = read_patches(view, open_frame(chart, "linear")) if chart and chart.exists() else None
-        return Reading((red, green, blue), view.sighting.brightness, view.sighting.blur_px, patches)
+        return RigReading((red, green, blue), view.sighting.brightness, view.sighting.blur_px, patches)
 
     def _report(self, track: str) -> PassReport:
         return read_versioned(self._session.folder / FOLDER / track / REPORT, PassReport)
@@ -143,7 +143,7 @@ class Inspector:
         frame = self._camera.glance("white", self._camera.screen.flat(255), Exposure(**view.exposure))
         return read_white(view, frame)
 
-    def _show(self, track: str, view: ScreenView, reading: Reading) -> None:
+    def _show(self, track: str, view: ScreenView, reading: RigReading) -> None:
         red, green, blue = transmission(reading, self.baseline(BARE))
         blur = "not measured" if reading.blur_px is None else f"σ {reading.blur_px / view.reduction():.2f} px"
         subject = "Without a panel" if track == BARE else f"Panel {track}"
@@ -151,12 +151,12 @@ class Inspector:
         colour = f", red {red / green:.2f} and blue {blue / green:.2f} of green" if green < _OTHER_PANEL else ""
         self._session.say(f"{subject}: transmission {light}{colour}, blur {blur}.")
 
-    def _lookalike(self, track: str, reading: Reading) -> str | None:
+    def _lookalike(self, track: str, reading: RigReading) -> str | None:
         """Another panel of the session that gives this reading."""
         others = (name for name, own in list(self._state.now.passes.items()) if own.views and name not in (BARE, track))
         return next((name for name in others if is_same_panel(reading, self.baseline(name))), None)
 
-    def _against_others(self, track: str, reading: Reading) -> Objection | None:
+    def _against_others(self, track: str, reading: RigReading) -> Objection | None:
         passed, again = transmission(reading, self.baseline(BARE)), self._bare_again()
         if passed[1] > _OTHER_PANEL:
             return Objection(
@@ -178,7 +178,7 @@ class Inspector:
             )
         return None
 
-    def _against_known(self, track: str, reading: Reading) -> Objection | None:
+    def _against_known(self, track: str, reading: RigReading) -> Objection | None:
         if (preset := PRESETS.get(name_key(track))) is None:
             return None
         found, usual = transmission(reading, self.baseline(BARE))[1], preset().transmission[1]
@@ -197,7 +197,7 @@ class Inspector:
         """A bare pass that other passes were proven against cannot be calibrated anew without them."""
         return ALL if self._state.now.has_proven_panel else BARE
 
-    def _against_own_light(self, track: str, reading: Reading, before: Reading) -> Objection | None:
+    def _against_own_light(self, track: str, reading: RigReading, before: RigReading) -> Objection | None:
         """Such a change is another panel's, and would leave the pass's patterns badly exposed."""
         change = transmission(reading, before)[1]
         if 1 / _OTHER_PANEL < change < _OTHER_PANEL:
@@ -225,7 +225,7 @@ class Inspector:
             self._bare_again(),
         )
 
-    def against_own(self, track: str, reading: Reading) -> Objection | None:
+    def against_own(self, track: str, reading: RigReading) -> Objection | None:
         """What has changed since the pass's baseline, in brightness, focus, colour or tone."""
         before, since = self.baseline(track), f"since pass {track} began"
         assert reading.brightness and before.brightness
@@ -252,7 +252,7 @@ class Inspector:
             None if track == BARE else track,
         )
 
-    def _is_overruled(self, track: str, reading: Reading) -> bool:
+    def _is_overruled(self, track: str, reading: RigReading) -> bool:
         """An --accept that is left in the command must not also cover the next mistake."""
         if track not in self._accepted:
             return False
@@ -261,12 +261,12 @@ class Inspector:
             return self._state.now.passes[track].baseline is None and not self._against_others(track, reading)
         return is_same_panel(reading, shown) and not screen_change(reading, shown, self._tolerance)
 
-    def _refuse(self, track: str, reading: Reading, objection: Objection) -> None:
+    def _refuse(self, track: str, reading: RigReading, objection: Objection) -> None:
         self._note(track, "panel on" if objection.is_panel_on else "refused", reading, objection)
         message = f"{objection.fault} {objection.remedy}. If all is as you want it, add {option('--accept', track)}."
         raise (PanelStillOnError if objection.is_panel_on else TwinshotError)(message)
 
-    def _note(self, track: str, outcome: Outcome, reading: Reading, objection: Objection | None) -> None:
+    def _note(self, track: str, outcome: Outcome, reading: RigReading, objection: Objection | None) -> None:
         advised = [objection.redo] if objection and objection.redo and outcome == "refused" else []
         fault, self._shown[track] = objection and objection.fault, None
         self._session.note("reading", track=track, outcome=outcome, reading=reading, fault=fault, redo_advised=advised)

@@ -15,7 +15,7 @@ from typing import Any, Literal
 import msgspec
 
 from twinshot.calibration.monitor.passes import BARE
-from twinshot.calibration.monitor.readings import Reading
+from twinshot.calibration.monitor.readings import RigReading
 from twinshot.core.captures import JOURNAL, Event, read_capture, read_journal, trusting_journal
 from twinshot.core.pair_ids import folded_name
 
@@ -53,8 +53,8 @@ class Pass:
     unconfirmed: dict[int, PictureShot] = field(default_factory=dict)
     """By number, the pictures shot since the last check."""
     confirmed: dict[int, PictureShot] = field(default_factory=dict)
-    baseline: Reading | None = None
-    refused: Reading | None = None
+    baseline: RigReading | None = None
+    refused: RigReading | None = None
     """The last reading, if it stopped the run."""
     is_open: bool = False
     """Whether the next sound reading without a panel brackets its shots."""
@@ -108,7 +108,7 @@ class SessionProgress:
             own.unconfirmed = {}
             own.views += [event["view"]] if event["view"] else []
         elif kind == "reading":
-            self._read(event["track"], event["outcome"], msgspec.convert(event["reading"], Reading))
+            self._read(event["track"], event["outcome"], msgspec.convert(event["reading"], RigReading))
             self.redoing -= set(event.get("redo_advised", ()))
         elif kind == "redo":
             self._redo(event)
@@ -134,7 +134,7 @@ class SessionProgress:
             if len(own.views) == 1 and not (own.confirmed or own.unconfirmed):
                 self.passes[track] = Pass(refused=own.refused)
 
-    def _read(self, track: str, outcome: Outcome, reading: Reading) -> None:
+    def _read(self, track: str, outcome: Outcome, reading: RigReading) -> None:
         own = self.passes[track]
         own.refused = reading if outcome in ("refused", "panel on") else None
         if outcome == "baseline":

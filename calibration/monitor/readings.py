@@ -21,7 +21,7 @@ _CLIPPED = 100.0, 100.0, 100.0  # Brighter than any white that can be measured.
 
 
 @dataclass(frozen=True)
-class Reading:
+class RigReading:
     """Levels are linear, with the sensor's white at 1. `None` stands for what was not measured."""
 
     white: Triple | None = None
@@ -50,18 +50,18 @@ def read_patches(view: ScreenView, frame: Frame) -> list[Triple]:
     return [(red, green, blue) for red, green, blue in levels]
 
 
-def transmission(reading: Reading, bare: Reading) -> np.ndarray:
+def transmission(reading: RigReading, bare: RigReading) -> np.ndarray:
     """Red, green and blue, as shares of the bare lens's."""
     assert reading.white and bare.white
     return np.divide(reading.white, bare.white)
 
 
-def is_same_panel(first: Reading, second: Reading) -> bool:
+def is_same_panel(first: RigReading, second: RigReading) -> bool:
     """Whether transmission, colour and blur all agree."""
     return bool(np.abs(transmission(first, second) - 1).max() < _SAME_PANEL) and not is_refocused(first, second)
 
 
-def is_refocused(first: Reading, second: Reading) -> bool:
+def is_refocused(first: RigReading, second: RigReading) -> bool:
     """Whether one has more blur than the other. Blurs add as squares."""
     if first.blur_px is None or second.blur_px is None:
         return False
@@ -69,7 +69,7 @@ def is_refocused(first: Reading, second: Reading) -> bool:
     return math.sqrt(more**2 - less**2) > max(_ADDED_BLUR_PX, less / 2)
 
 
-def screen_change(now: Reading, before: Reading, tolerance: float) -> str | None:
+def screen_change(now: RigReading, before: RigReading, tolerance: float) -> str | None:
     """Which of the screen's colour, tone curve and saturation has changed, and by how much, as words for a message.
 
     A change of brightness alone does not count. `tolerance` is a share, such as 0.02.

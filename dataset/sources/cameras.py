@@ -7,7 +7,7 @@ from typing import Literal
 
 from twinshot.core.exif import read_exif
 from twinshot.core.images import is_raw
-from twinshot.dataset.sources.roles import Picture
+from twinshot.dataset.sources.roles import SourcePicture
 from twinshot.dataset.sources.walk import is_dcim
 
 # The DCF standard gives a camera's folders three digits and five characters, and its files four and four.
@@ -17,7 +17,7 @@ _SAMPLE = 20
 _ONE_SITTING = timedelta(minutes=30)
 
 
-def is_in_card(root: Path, pictures: list[Picture]) -> bool:
+def is_in_card(root: Path, pictures: list[SourcePicture]) -> bool:
     """Whether most lie in a camera's own folders, as in copies of several cards."""
     folders = [(*root.parts[-2:], *picture.folder) for picture in _sample(pictures)]
     return 2 * sum(any(map(is_dcim, folder)) or bool(_FOLDER.fullmatch(folder[-1])) for folder in folders) > len(
@@ -25,7 +25,7 @@ def is_in_card(root: Path, pictures: list[Picture]) -> bool:
     )
 
 
-def comes_from_camera(root: Path, pictures: list[Picture]) -> Literal["named by it", "renamed"] | None:
+def comes_from_camera(root: Path, pictures: list[SourcePicture]) -> Literal["named by it", "renamed"] | None:
     """Most must be RAW files, be named like DSC00001, or have a camera's make or a time of shooting in their EXIF."""
 
     def is_original(path: Path) -> bool:
@@ -48,5 +48,5 @@ def are_separate_shots(one: Path, other: Path) -> bool:
     return bool(first and second and abs(first - second) > _ONE_SITTING)
 
 
-def _sample(pictures: list[Picture]) -> list[Picture]:
+def _sample(pictures: list[SourcePicture]) -> list[SourcePicture]:
     return pictures[:: len(pictures) // _SAMPLE + 1]

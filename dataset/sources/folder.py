@@ -24,7 +24,7 @@ from twinshot.dataset.sources.miniatures import MiniatureCache
 from twinshot.dataset.sources.names import Layout, pair_by_names
 from twinshot.dataset.sources.patterns import as_options, pair_by_patterns
 from twinshot.dataset.sources.readings import find_readings
-from twinshot.dataset.sources.roles import Picture
+from twinshot.dataset.sources.roles import SourcePicture
 from twinshot.dataset.sources.splits import FolderSplits, apply_splits, describe_splits
 from twinshot.dataset.sources.walk import Listing, is_dcim, list_folder
 
@@ -41,22 +41,22 @@ class _Contents:
 
     listing: Listing
     splits: FolderSplits
-    pictures: list[Picture] = field(default_factory=list)
+    pictures: list[SourcePicture] = field(default_factory=list)
     stacks: list[Path] = field(default_factory=list)
     unpaired: dict[Path, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
-    def path(self, picture: Picture) -> Path:
+    def path(self, picture: SourcePicture) -> Path:
         return self.listing.root / picture.path
 
     def completed(self, table: PairTable) -> PairTable:
         return replace(table, unpaired=table.unpaired | self.unpaired, remarks=(*table.remarks, *self.remarks))
 
-    def drop_twins(self, pictures: list[Picture]) -> list[Picture]:
+    def drop_twins(self, pictures: list[SourcePicture]) -> list[SourcePicture]:
         """A camera's JPEG beside its RAW is the same shot, and 1.npy beside 1.png is a copy or a map of it."""
         if len({_precedence(picture) for picture in pictures}) < 2:
             return pictures
-        best: dict[object, Picture] = {}
+        best: dict[object, SourcePicture] = {}
         kept, copies = [], []
         for picture in sorted(pictures, key=_precedence):
             best.setdefault((picture.folder, picture.stem.lower(), picture.role), picture)
@@ -140,7 +140,7 @@ def _sort_files(listing: Listing) -> _Contents:
         for name in names:
             stem, _, suffix = name.rpartition(".")
             if stem and (suffix := f".{suffix.lower()}") in suffixes:
-                contents.pictures.append(Picture(folder, name, stem))
+                contents.pictures.append(SourcePicture(folder, name, stem))
             elif suffix == ".mat" and parse_stack_name(stem):
                 contents.stacks.append(listing.root.joinpath(*folder, name))
             elif suffix in _CONTAINERS:
@@ -160,7 +160,7 @@ def _is_unsupported(suffix: str) -> bool:
     return unsupported_kind(Path(f"picture{suffix}")) is not None
 
 
-def _precedence(picture: Picture) -> int:
+def _precedence(picture: SourcePicture) -> int:
     suffix = picture.name[len(picture.stem) :].lower()
     return 0 if suffix in RAW_SUFFIXES else 1 if suffix in _USUAL_SUFFIXES else 2
 
@@ -218,7 +218,7 @@ def _by_names(folder: Path, contents: _Contents) -> PairTable | None:
     return _table(contents, pictures, layout)
 
 
-def _may_be_chance(layout: Layout, pictures: list[Picture]) -> bool:
+def _may_be_chance(layout: Layout, pictures: list[SourcePicture]) -> bool:
     """Whether the pictures that are left over cast doubt on the words by which the others were paired."""
     first = layout.matches[0]
     if all(word in ROLE_WORDS and ROLE_WORDS[word].rank == WEAK for word in (first.input.word, first.target.word)):
@@ -240,7 +240,7 @@ def _may_be_chance(layout: Layout, pictures: list[Picture]) -> bool:
     return 2 * len(strangers) > len(layout.matches)
 
 
-def _table(contents: _Contents, pictures: list[Picture], layout: Layout) -> PairTable:
+def _table(contents: _Contents, pictures: list[SourcePicture], layout: Layout) -> PairTable:
     matches = layout.matches
     documents, remarks = apply_splits(contents.listing, contents.splits, matches)
     targets = {target: contents.path(target) for target in {match.target for match in matches}}

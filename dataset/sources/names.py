@@ -28,18 +28,18 @@ from twinshot.core.naming import (
     words_of,
 )
 from twinshot.core.pair_ids import without_word
-from twinshot.dataset.sources.roles import Picture, Roles, Tree
+from twinshot.dataset.sources.roles import Roles, SourcePicture, Tree
 from twinshot.dataset.sources.stems import Matches, match_neighbours, match_stems
 
 _MOST = 0.9
 
 
 @dataclass(slots=True)
-class Match:
+class NameMatch:
     """An input and its target, before they become a `Pair`."""
 
-    input: Picture
-    target: Picture
+    input: SourcePicture
+    target: SourcePicture
     name: str | None = None
     """What its id is made from, where that is not the target's stem less its role."""
     scene: str = ""
@@ -52,8 +52,8 @@ class Layout:
     """The pairs that one reading of the names gives."""
 
     description: str
-    matches: list[Match] = field(default_factory=list)
-    reasons: dict[Picture, str] = field(default_factory=dict)
+    matches: list[NameMatch] = field(default_factory=list)
+    reasons: dict[SourcePicture, str] = field(default_factory=dict)
     """Why a picture is in no pair, where that is not just the lack of a partner."""
 
 
@@ -73,13 +73,16 @@ class _Place(NamedTuple):
 def pair_by_names(tree: Tree, splits: Mapping[Folder, tuple[Split, str]]) -> Layout:
     """Pair the pictures whose names tell their roles. It sets `role` on each, and leaves splits to the caller."""
     roles = Roles(tree)
-    sides: dict[Role, defaultdict[_Place, list[Picture]]] = {"input": defaultdict(list), "target": defaultdict(list)}
+    sides: dict[Role, defaultdict[_Place, list[SourcePicture]]] = {
+        "input": defaultdict(list),
+        "target": defaultdict(list),
+    }
     for folder, pictures in tree.items():
         for role, side in sides.items():
             if own := [picture for picture in pictures if picture.role == role]:
                 side[_place(roles, folder, role, splits[folder][0] if folder in splits else None)] += own
     layout = Layout("by name")
-    variants: dict[Picture, _Place] = {}
+    variants: dict[SourcePicture, _Place] = {}
     for home, places in _targets_places(roles, sides["input"], sides["target"]).items():
         origin = {picture: place for place in places for picture in sides["input"][place]}
         inputs, targets = _surest(list(origin), layout), _surest(sides["target"][home], layout)
@@ -96,7 +99,7 @@ def pair_by_names(tree: Tree, splits: Mapping[Folder, tuple[Split, str]]) -> Lay
             if objection := _objection(roles, picture, candidates):
                 layout.reasons[picture] = objection
             else:
-                layout.matches.append(Match(picture, candidates[0], track=origin[picture].track))
+                layout.matches.append(NameMatch(picture, candidates[0], track=origin[picture].track))
                 if origin[picture][:-1] != home[:-1]:
                     variants[picture] = origin[picture]
     _name_tracks(layout.matches, variants)
@@ -122,7 +125,7 @@ def _place(roles: Roles, folder: Folder, role: Role, split: Split | None) -> _Pl
 
 
 def _targets_places(
-    roles: Roles, inputs: Mapping[_Place, list[Picture]], targets: Mapping[_Place, list[Picture]]
+    roles: Roles, inputs: Mapping[_Place, list[SourcePicture]], targets: Mapping[_Place, list[SourcePicture]]
 ) -> dict[_Place, list[_Place]]:
     """For each place of targets, the places of the inputs that may belong to them."""
     if inputs.keys() <= targets.keys():
@@ -168,7 +171,7 @@ def _targets_places(
     return homes
 
 
-def _surest(pictures: list[Picture], layout: Layout) -> list[Picture]:
+def _surest(pictures: list[SourcePicture], layout: Layout) -> list[SourcePicture]:
     """Where one name comes under two words, `gt` is the target and not `ref`, and `hazy` the input and not `real`."""
 
     def doubt(word: str) -> int:
@@ -190,7 +193,7 @@ def _surest(pictures: list[Picture], layout: Layout) -> list[Picture]:
     return [picture for picture in pictures if picture.word not in beaten]
 
 
-def _without_strangers(found: Matches, origin: Mapping[Picture, _Place], home: _Place) -> Matches:
+def _without_strangers(found: Matches, origin: Mapping[SourcePicture, _Place], home: _Place) -> Matches:
     """A folder with further words, such as hazy_real, belongs to the targets only if it has the names to show it."""
     sizes, hits = Counter(origin.values()), Counter(origin[picture] for picture in found)
     plain = {targets[0] for picture, targets in found.items() if origin[picture][:-1] == home[:-1]}
@@ -206,7 +209,7 @@ def _without_strangers(found: Matches, origin: Mapping[Picture, _Place], home: _
     return {picture: targets for picture, targets in found.items() if origin[picture] in sound}
 
 
-def _objection(roles: Roles, picture: Picture, targets: list[Picture]) -> str | None:
+def _objection(roles: Roles, picture: SourcePicture, targets: list[SourcePicture]) -> str | None:
     if len(targets) > 1:
         rivals = some_of([target.name if target.folder == targets[0].folder else target.path for target in targets])
         return f"{rivals} could each be its target. Keep one, or give --input and --target."
@@ -233,7 +236,7 @@ def _contradiction(
     return None
 
 
-def _name_tracks(matches: list[Match], variants: Mapping[Picture, _Place]) -> None:
+def _name_tracks(matches: list[NameMatch], variants: Mapping[SourcePicture, _Place]) -> None:
     """Panels and scales are tracks, and so are folders that hold other inputs of the same targets."""
     for match in matches:
         match.track = match.track or panel_named(match.input.stem) or _scale_in_stem(match)
@@ -258,7 +261,7 @@ def _name_tracks(matches: list[Match], variants: Mapping[Picture, _Place]) -> No
             match.track = "-".join(filter(None, [match.track, label]))
 
 
-def _scale_in_stem(match: Match) -> str:
+def _scale_in_stem(match: NameMatch) -> str:
     """As in 0001x4, or Canon_001_LR4."""
     if match.input.key == match.target.key or match.input.words == match.target.words:
         return ""
@@ -268,7 +271,7 @@ def _scale_in_stem(match: Match) -> str:
     return scale if scale != without_scale(match.target.stem)[1] else ""
 
 
-def _name_pairs(roles: Roles, matches: list[Match], splits: Mapping[Folder, tuple[Split, str]]) -> None:
+def _name_pairs(roles: Roles, matches: list[NameMatch], splits: Mapping[Folder, tuple[Split, str]]) -> None:
     """Take the role out of ids where `strip_role` does not, and give the tracks of one picture one scene."""
     in_folder = Counter(target.folder for target in {match.target for match in matches})
     several_tracks = len({match.track for match in matches}) > 1

@@ -10,8 +10,8 @@ from functools import cached_property
 
 from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.naming import Role, Split, declared_splits, panel_named, without_scale
-from twinshot.dataset.sources.names import Layout, Match
-from twinshot.dataset.sources.roles import Picture
+from twinshot.dataset.sources.names import Layout, NameMatch
+from twinshot.dataset.sources.roles import SourcePicture
 
 _PLACEHOLDERS = ("id", "split", "scene", "track")
 _WILDCARD = re.compile(r"(\{[^{}/]*\}|\*+)")
@@ -92,7 +92,7 @@ def as_options(input_pattern: str, target_pattern: str) -> str:
     return f"--input {shlex.quote(input_pattern)} --target {shlex.quote(target_pattern)}"
 
 
-def pair_by_patterns(pictures: Iterable[Picture], input_pattern: str, target_pattern: str) -> Layout:
+def pair_by_patterns(pictures: Iterable[SourcePicture], input_pattern: str, target_pattern: str) -> Layout:
     """Pair the pictures whose placeholders are equal. It sets `role` on each, to `None` if neither pattern fits."""
     patterns = Pattern(input_pattern, "input"), Pattern(target_pattern, "target")
     sides = _sides(pictures, patterns)
@@ -119,7 +119,9 @@ def pair_by_patterns(pictures: Iterable[Picture], input_pattern: str, target_pat
             layout.reasons[picture] = f"{rivals} could each be its target. Keep one, or make the pattern narrower."
         else:
             track, split = _track(values.get("track", "")), splits.get(values.get("split", ""))
-            layout.matches.append(Match(picture, targets[0], values.get("id"), values.get("scene", ""), track, split))
+            layout.matches.append(
+                NameMatch(picture, targets[0], values.get("id"), values.get("scene", ""), track, split)
+            )
     if len({match.track for match in layout.matches}) > 1:
         for match in layout.matches:
             values = found[match.input][0]
@@ -128,10 +130,12 @@ def pair_by_patterns(pictures: Iterable[Picture], input_pattern: str, target_pat
     return layout
 
 
-def _sides(pictures: Iterable[Picture], patterns: tuple[Pattern, Pattern]) -> tuple[dict[Picture, str], ...]:
+def _sides(
+    pictures: Iterable[SourcePicture], patterns: tuple[Pattern, Pattern]
+) -> tuple[dict[SourcePicture, str], ...]:
     """The paths that fit each pattern. One that fits both belongs to the narrower, as 1_gt does to {id}_gt."""
     widths = [len("".join(pattern.pieces[::2])) for pattern in patterns]
-    sides: tuple[dict[Picture, str], ...] = {}, {}
+    sides: tuple[dict[SourcePicture, str], ...] = {}, {}
     for picture in pictures:
         path = unicodedata.normalize("NFC", picture.path)
         fitting = [side for side, pattern in enumerate(patterns) if pattern.match(path) is not None]
@@ -150,11 +154,11 @@ def _id_lengths(pattern: Pattern) -> tuple[str, ...]:
     return ("+", "+?") if len(_WILDCARD.findall(part)) > 1 else ("+?",)
 
 
-_Joined = dict[Picture, tuple[_Values, list[Picture]]]
+_Joined = dict[SourcePicture, tuple[_Values, list[SourcePicture]]]
 
 
 def _join(
-    patterns: tuple[Pattern, Pattern], sides: tuple[dict[Picture, str], ...], shared: list[str], id_length: str
+    patterns: tuple[Pattern, Pattern], sides: tuple[dict[SourcePicture, str], ...], shared: list[str], id_length: str
 ) -> _Joined:
     """For each input that has any, the values of its placeholders and the targets that have the same."""
 

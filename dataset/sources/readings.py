@@ -20,7 +20,7 @@ from twinshot.core.naming import (
     words_of,
 )
 from twinshot.dataset.sources.patterns import as_options, pair_by_patterns
-from twinshot.dataset.sources.roles import Picture
+from twinshot.dataset.sources.roles import SourcePicture
 
 _TOKENS = re.compile(r"[^\W_]+"), re.compile(r"[^\W0-9_]+")
 _SPLIT = re.compile(rf"(?<![a-z])(?i:{'|'.join(sorted(SPLIT_WORDS, key=len, reverse=True))})(?![a-z])")
@@ -28,17 +28,17 @@ _MAX_SIDES = 8
 _MAX_READINGS = 18
 _MIN_SHARE = 0.02
 _NUMBERED = 2
-_Sides = dict[str, list[Picture]]
+_Sides = dict[str, list[SourcePicture]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class PatternOption:
     """Two patterns that pair the pictures, with what they give."""
 
     input: str
     target: str
     pairs: int
-    example: tuple[Picture, Picture]
+    example: tuple[SourcePicture, SourcePicture]
 
     def __str__(self) -> str:
         degraded, target = (picture.path for picture in self.example)
@@ -46,12 +46,12 @@ class Reading:
         return f"If {degraded} is an input and {target} its target ({pairs}):\n  {as_options(self.input, self.target)}"
 
 
-def find_readings(pictures: list[Picture], *, by_folder_only: bool = False) -> list[Reading]:
+def find_readings(pictures: list[SourcePicture], *, by_folder_only: bool = False) -> list[PatternOption]:
     """Each reading has been tried, and gives its number of pairs. The likelier ones come first."""
     # Pairing sets roles, and these are only trials.
     pictures = [replace(picture) for picture in pictures]
     axes = {frozenset(map(frozenset, sides.values())): sides for sides in _axes(pictures, by_folder_only) if sides}
-    readings: dict[tuple[str, str], Reading] = {}
+    readings: dict[tuple[str, str], PatternOption] = {}
     least = None
     for sides in sorted(axes.values(), key=_doubt):
         if least is not None and _doubt(sides) > least + _NUMBERED:
@@ -64,7 +64,7 @@ def find_readings(pictures: list[Picture], *, by_folder_only: bool = False) -> l
     return sorted(likely or readings.values(), key=_likelihood, reverse=True)[:_MAX_READINGS]
 
 
-def _axes(pictures: list[Picture], by_folder_only: bool) -> Iterator[_Sides]:
+def _axes(pictures: list[SourcePicture], by_folder_only: bool) -> Iterator[_Sides]:
     """Ways to divide the pictures into sides: by a folder, by a word in a folder's name or the stem, or by suffix."""
 
     def divided(values: Iterable[str]) -> _Sides:
@@ -115,7 +115,9 @@ def _doubt(sides: _Sides) -> int:
     return len(sides) + _NUMBERED * (len({re.sub(r"[0-9]+", "", value) for value in sides}) == 1)
 
 
-def _reading(pictures: list[Picture], inputs: list[Picture], targets: list[Picture]) -> Reading | None:
+def _reading(
+    pictures: list[SourcePicture], inputs: list[SourcePicture], targets: list[SourcePicture]
+) -> PatternOption | None:
     """The strictest patterns that pair most of these two sides, and nothing else."""
     # A looser pattern must pair far more, since it may also give a stray picture another's target.
     best, sides = None, (set(inputs), set(targets))
@@ -126,13 +128,13 @@ def _reading(pictures: list[Picture], inputs: list[Picture], targets: list[Pictu
             # Pictures that all share one target would fit almost any folder.
             is_wide = 2 * len({match.target for match in matches}) >= len(targets) > (len(inputs) > 1)
             if is_true and (is_wide or len(pictures) == 2) and len(matches) > (1.5 * best.pairs if best else 0):
-                best = Reading(*patterns, len(matches), (matches[0].input, matches[0].target))
+                best = PatternOption(*patterns, len(matches), (matches[0].input, matches[0].target))
         if best and 1.5 * best.pairs >= len(inputs):
             break
     return best if best and 2 * best.pairs >= len(inputs) else None
 
 
-def _candidates(inputs: list[Picture], targets: list[Picture]) -> Iterator[tuple[str, str]]:
+def _candidates(inputs: list[SourcePicture], targets: list[SourcePicture]) -> Iterator[tuple[str, str]]:
     folders = _folder_pattern(inputs), _folder_pattern(targets)
     suffixes = _suffix_pattern(inputs), _suffix_pattern(targets)
     (start, middle, end), (other_start, other_middle, other_end) = _affixes(inputs), _affixes(targets)
@@ -160,7 +162,7 @@ def _candidates(inputs: list[Picture], targets: list[Picture]) -> Iterator[tuple
         yield from ((folders[0] + own + suffix, folders[1] + other + suffix) for own, other in stems[:2])
 
 
-def _folder_pattern(side: list[Picture]) -> str:
+def _folder_pattern(side: list[SourcePicture]) -> str:
     depth = Counter(len(picture.folder) for picture in side).most_common(1)[0][0]
     pattern = ""
     for level in zip(*{picture.folder for picture in side if len(picture.folder) == depth}, strict=True):
@@ -178,12 +180,12 @@ def _folder_pattern(side: list[Picture]) -> str:
     return pattern
 
 
-def _suffix_pattern(side: list[Picture]) -> str:
+def _suffix_pattern(side: list[SourcePicture]) -> str:
     suffixes = [picture.name[len(picture.stem) :] for picture in side]
     return suffixes[0] if len({suffix.lower() for suffix in suffixes}) == 1 else ".*"
 
 
-def _affixes(side: list[Picture]) -> tuple[str, str | None, str]:
+def _affixes(side: list[SourcePicture]) -> tuple[str, str | None, str]:
     """The text that all stems begin with, a word that all have inside, and their end. `None` if all are the same."""
     stems = [picture.stem for picture in side]
     if len(set(stems)) == 1:
@@ -214,19 +216,19 @@ def _plain(text: str) -> str:
     return re.sub(r"[{}*\\]+", "*", text)
 
 
-def _differing_words(reading: Reading) -> Iterator[tuple[str, str]]:
+def _differing_words(reading: PatternOption) -> Iterator[tuple[str, str]]:
     own, others = ({*words_of(picture.path)} for picture in reading.example)
     yield from (("input", word) for word in own - others)
     yield from (("target", word) for word in others - own)
 
 
-def _against(reading: Reading) -> int:
+def _against(reading: PatternOption) -> int:
     """How many sure words contradict it."""
     meanings = ((role, ROLE_WORDS[word]) for role, word in _differing_words(reading) if word in ROLE_WORDS)
     return sum(meaning.role != role and meaning.rank < LEVEL for role, meaning in meanings)
 
 
-def _likelihood(reading: Reading) -> int:
+def _likelihood(reading: PatternOption) -> int:
     return sum(
         (1 if ROLE_WORDS[word].role == role else -1) if word in ROLE_WORDS else -(word in SIDE_WORDS)
         for role, word in _differing_words(reading)

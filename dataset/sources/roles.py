@@ -39,7 +39,7 @@ _SOME = 0.25
 
 
 @dataclass(eq=False, slots=True)
-class Picture:
+class SourcePicture:
     """A picture of a source, and what its path says."""
 
     folder: Folder
@@ -59,7 +59,7 @@ class Picture:
         return "/".join((*self.folder, self.name))
 
 
-Tree = Mapping[Folder, list[Picture]]
+Tree = Mapping[Folder, list[SourcePicture]]
 """The pictures in each folder."""
 
 
@@ -118,7 +118,7 @@ class Roles:
         """The names on the way to a folder, the outermost first."""
         return [self.names[folder[: depth + 1]] for depth in range(len(folder))]
 
-    def telling_words(self, picture: Picture) -> frozenset[str]:
+    def telling_words(self, picture: SourcePicture) -> frozenset[str]:
         """The words in a picture's path for a role, a mask, a result or the like."""
         return self._telling_in(picture.folder) | _TELLING.intersection(picture.words)
 
@@ -158,7 +158,7 @@ class Roles:
                 role, rank = ROLE_WORDS[name.word]
                 yield folder, rank + best[OTHER_ROLE[role]] + 0.5 * bool(name.rest)
 
-    def _assign(self, folder: Folder, pictures: list[Picture]) -> tuple[Folder, list[Picture]]:
+    def _assign(self, folder: Folder, pictures: list[SourcePicture]) -> tuple[Folder, list[SourcePicture]]:
         """Returns the pictures whose role comes from a folder's word that stands in no contrast, and that folder."""
         places = {picture: self._places[picture] for picture in pictures if picture in self._places}
         own = _own_places(pictures, places)
@@ -244,7 +244,7 @@ def _tells_alone(word: str) -> bool:
     return word not in ROLE_WORDS or ROLE_WORDS[word].rank != WEAK
 
 
-def _likely_places(pictures: list[Picture]) -> dict[Picture, list[int]]:
+def _likely_places(pictures: list[SourcePicture]) -> dict[SourcePicture, list[int]]:
     """The places in each stem that may state its role.
 
     A role's word keeps its place from the start or the end, and divides the source. A scene's word is rare, and the
@@ -256,7 +256,7 @@ def _likely_places(pictures: list[Picture]) -> dict[Picture, list[int]]:
     if not (several := [picture for picture, found in places.items() if len(found) > 1]):
         return places
 
-    def spots(picture: Picture, place: int) -> tuple[tuple[str, int], ...]:
+    def spots(picture: SourcePicture, place: int) -> tuple[tuple[str, int], ...]:
         return (picture.words[place], place), (picture.words[place], place - len(picture.words))
 
     uses = Counter(spot for picture, found in places.items() for place in found for spot in spots(picture, place))
@@ -271,20 +271,20 @@ def _likely_places(pictures: list[Picture]) -> dict[Picture, list[int]]:
     return places
 
 
-def _own_places(pictures: list[Picture], places: Mapping[Picture, list[int]]) -> dict[Picture, int]:
+def _own_places(pictures: list[SourcePicture], places: Mapping[SourcePicture, list[int]]) -> dict[SourcePicture, int]:
     """The place of each stem's word for its role. Of several, as in clear_lake_hazy, the one that suits the others."""
     own = {picture: found[0] for picture, found in places.items() if len(found) == 1}
     if not (several := [picture for picture, found in places.items() if len(found) > 1]):
         return own
 
-    def position(picture: Picture, place: int) -> tuple[bool, bool]:
+    def position(picture: SourcePicture, place: int) -> tuple[bool, bool]:
         return place == 0, place == len(picture.words) - 1
 
     usual = Counter(position(picture, place) for picture, place in own.items())
     readings = {(ROLE_WORDS[p.words[at]].role, _without(p.words, at)) for p, found in places.items() for at in found}
     whole = {picture.words for picture in pictures}
 
-    def merit(picture: Picture, place: int) -> tuple[bool, bool, bool, int, int]:
+    def merit(picture: SourcePicture, place: int) -> tuple[bool, bool, bool, int, int]:
         (role, rank), key = ROLE_WORDS[picture.words[place]], _without(picture.words, place)
         is_usual = 2 * usual[position(picture, place)] > len(several)
         return key in whole, is_usual, (OTHER_ROLE[role], key) in readings, -rank, place
@@ -292,7 +292,7 @@ def _own_places(pictures: list[Picture], places: Mapping[Picture, list[int]]) ->
     return own | {picture: max((merit(picture, at), at) for at in places[picture])[1] for picture in several}
 
 
-def _stem_contrast(own: Mapping[Picture, int]) -> int | None:
+def _stem_contrast(own: Mapping[SourcePicture, int]) -> int | None:
     """The doubt with which stems in one folder tell inputs from their targets; `None` if they do not."""
     targets: dict[Words, int] = {}
     inputs = []
@@ -310,7 +310,7 @@ def _stem_contrast(own: Mapping[Picture, int]) -> int | None:
     return None
 
 
-def _complete_stems(pictures: list[Picture]) -> None:
+def _complete_stems(pictures: list[SourcePicture]) -> None:
     """Beside 01_hazy.png alone, 01.png is the target. Where a bare name stands beside a whole pair, it is no role."""
     if not (bare := [picture for picture in pictures if picture.role is None]):
         return

@@ -14,7 +14,7 @@ from twinshot.core.errors import TwinshotError, some_of
 from twinshot.core.files import read_text
 from twinshot.core.naming import ROLE_WORDS, SPLIT_WORDS, SPLITS, Folder, Split, declared_splits, words_of
 from twinshot.core.pair_csv import read_table
-from twinshot.dataset.sources.names import Match
+from twinshot.dataset.sources.names import NameMatch
 from twinshot.dataset.sources.walk import Listing
 
 FolderSplits = Mapping[Folder, tuple[Split, str]]
@@ -22,7 +22,7 @@ FolderSplits = Mapping[Folder, tuple[Split, str]]
 _MAX_DEPTH = 2
 
 
-def apply_splits(listing: Listing, splits: FolderSplits, matches: list[Match]) -> tuple[list[Path], list[str]]:
+def apply_splits(listing: Listing, splits: FolderSplits, matches: list[NameMatch]) -> tuple[list[Path], list[str]]:
     """Set the split of each pair for which one is declared. Returns the lists that were read, and remarks.
 
     Raises `TwinshotError` for a folder whose name looks like a misspelt split.
@@ -46,7 +46,7 @@ def describe_splits(splits: FolderSplits, folders: Iterable[Folder]) -> list[str
     return [f"The folders declare the split: {told}."] if told else []
 
 
-def _apply_stems(matches: list[Match]) -> list[str]:
+def _apply_stems(matches: list[NameMatch]) -> list[str]:
     """For names such as test_07_hazy. One test_tube among the scenes, or a word in every name, divides nothing."""
     told = [
         (match, SPLIT_WORDS[words.pop()])
@@ -76,7 +76,7 @@ def _refuse_near_miss(root: Path, splits: FolderSplits, folders: set[Folder]) ->
                 )
 
 
-def _apply_lists(listing: Listing, matches: list[Match]) -> tuple[list[Path], list[str]]:
+def _apply_lists(listing: Listing, matches: list[NameMatch]) -> tuple[list[Path], list[str]]:
     texts = [
         (folder, name)
         for folder, names in listing.files.items()
@@ -90,7 +90,7 @@ def _apply_lists(listing: Listing, matches: list[Match]) -> tuple[list[Path], li
     index = _by_ending(matches) if texts else {}
     used, remarks, disputed = [], [], set()
     for folder, name in texts:
-        path, listed = listing.root.joinpath(*folder, name), dict[int, tuple[Match, Split]]()
+        path, listed = listing.root.joinpath(*folder, name), dict[int, tuple[NameMatch, Split]]()
         own = declared.get((name[:-4],))
         for entry, split in _entries(path, own[0]) if own else _table_entries(path, listing.root):
             listed |= {id(match): (match, split) for match in _named(entry, folder, split, index)}
@@ -127,7 +127,7 @@ def _table_entries(path: Path, root: Path) -> Iterator[tuple[str, Split]]:
                 yield pair.input.relative_to(root).as_posix(), pair.split
 
 
-def _by_ending(matches: list[Match]) -> dict[str, list[Match]]:
+def _by_ending(matches: list[NameMatch]) -> dict[str, list[NameMatch]]:
     """By each way in which a list may name a pair: a file's path or an end of it, a stem, or a folder."""
     index = defaultdict(list)
     for match in matches:
@@ -140,7 +140,7 @@ def _by_ending(matches: list[Match]) -> dict[str, list[Match]]:
     return dict(index)
 
 
-def _named(entry: str, folder: Folder, split: Split, index: dict[str, list[Match]]) -> list[Match]:
+def _named(entry: str, folder: Folder, split: Split, index: dict[str, list[NameMatch]]) -> list[NameMatch]:
     parts = entry.casefold().split("/")
     # The list may begin its paths above the source.
     for start in range(max(len(parts) - 1, 1)):

@@ -11,11 +11,11 @@ from itertools import pairwise
 from os.path import commonprefix
 
 from twinshot.core.naming import FILLERS, LEVEL, OUTRIGHT, ROLE_WORDS, Words, without_scale, words_of
-from twinshot.dataset.sources.roles import PLACE_WORDS, Picture
+from twinshot.dataset.sources.roles import PLACE_WORDS, SourcePicture
 
-Matches = dict[Picture, list[Picture]]
+Matches = dict[SourcePicture, list[SourcePicture]]
 """For each input, the targets that could be its own."""
-_Rule = Callable[[Picture], Hashable]
+_Rule = Callable[[SourcePicture], Hashable]
 
 _NO_NAME = frozenset({*ROLE_WORDS, *FILLERS, *PLACE_WORDS})
 _LEVELS = frozenset(word for word, meaning in ROLE_WORDS.items() if meaning.rank == LEVEL)
@@ -26,7 +26,7 @@ _MOST = 0.8
 _MAX_SHOTS_APART = 3
 
 
-def match_stems(inputs: list[Picture], targets: list[Picture]) -> Matches:
+def match_stems(inputs: list[SourcePicture], targets: list[SourcePicture]) -> Matches:
     """Inputs without any target are left out of the result."""
     if len(inputs) == len(targets) == 1 and inputs[0].key == targets[0].key:
         return {inputs[0]: targets}
@@ -46,7 +46,7 @@ def match_stems(inputs: list[Picture], targets: list[Picture]) -> Matches:
     return found or _by(_exposure_series, inputs, targets) or _by_varying_part(inputs, targets)
 
 
-def match_neighbours(inputs: list[Picture], targets: list[Picture]) -> Matches:
+def match_neighbours(inputs: list[SourcePicture], targets: list[SourcePicture]) -> Matches:
     """Pair shots that keep the camera's counter, as in DPDD, if they were all taken two by two. Else nothing."""
     shots = []
     for picture in (*inputs, *targets):
@@ -68,28 +68,28 @@ def match_neighbours(inputs: list[Picture], targets: list[Picture]) -> Matches:
     return {one: [other] for two in near for one, other in (two, two[::-1]) if one.role == "input"}
 
 
-def _by(rule: _Rule, inputs: Iterable[Picture], targets: list[Picture]) -> Matches:
+def _by(rule: _Rule, inputs: Iterable[SourcePicture], targets: list[SourcePicture]) -> Matches:
     index = _indexed(rule, targets)
     return {picture: index[name] for picture in inputs if (name := rule(picture)) in index}
 
 
-def _indexed(rule: _Rule, targets: list[Picture]) -> dict[Hashable, list[Picture]]:
-    index: defaultdict[Hashable, list[Picture]] = defaultdict(list)
+def _indexed(rule: _Rule, targets: list[SourcePicture]) -> dict[Hashable, list[SourcePicture]]:
+    index: defaultdict[Hashable, list[SourcePicture]] = defaultdict(list)
     for target in targets:
         index[rule(target)].append(target)
     index.pop(None, None)
     return dict(index)
 
 
-def _whole(picture: Picture) -> Words:
+def _whole(picture: SourcePicture) -> Words:
     return picture.words
 
 
-def _key(picture: Picture) -> Words:
+def _key(picture: SourcePicture) -> Words:
     return picture.key
 
 
-def _bare(picture: Picture) -> Words | None:
+def _bare(picture: SourcePicture) -> Words | None:
     """Without a scale or any word for a role: norain-1x2 is 1."""
     stem, scale = without_scale(picture.stem)
     words = words_of(stem) if scale else picture.words
@@ -97,12 +97,12 @@ def _bare(picture: Picture) -> Words | None:
     return tuple(word for word in words if word not in _NO_NAME or (word in _LEVELS and not is_numbered)) or None
 
 
-def _exposure_series(picture: Picture) -> str | None:
+def _exposure_series(picture: SourcePicture) -> str | None:
     """SID names a frame by scene, shot and exposure time, as in 00001_03_0.1s."""
     return match[1] if (match := _EXPOSURE_TIME.fullmatch(picture.stem)) else None
 
 
-def _may_be_two_scenes(one: Picture, other: Picture) -> bool:
+def _may_be_two_scenes(one: SourcePicture, other: SourcePicture) -> bool:
     words = {*one.words} ^ {*other.words}
     is_numbered = any(word[0].isdigit() for word in one.words)
     return not is_numbered and any(ROLE_WORDS[word].rank != OUTRIGHT for word in words if word in ROLE_WORDS)
@@ -111,7 +111,7 @@ def _may_be_two_scenes(one: Picture, other: Picture) -> bool:
 def _prefer_equal_spelling(found: Matches) -> None:
     """Zeros and separators count where they are all that tells two names apart, as in 1.png and 01.png."""
 
-    def spelling(picture: Picture) -> list[str]:
+    def spelling(picture: SourcePicture) -> list[str]:
         return _NUMBER.findall(picture.stem)
 
     takers = defaultdict(list)
@@ -128,14 +128,14 @@ def _prefer_equal_spelling(found: Matches) -> None:
                 del found[picture]
 
 
-def _by_beginning(inputs: list[Picture], targets: list[Picture], *, only_numbers: bool) -> Matches:
+def _by_beginning(inputs: list[SourcePicture], targets: list[SourcePicture], *, only_numbers: bool) -> Matches:
     """Several inputs of one target may be numbered after it, as 0001_0.8_0.2 is for 0001."""
     if not inputs:
         return {}
     index = _indexed(_key, targets)
     if len(targets) > 1:
         index.pop((), None)
-    longest: dict[Picture, int] = {}
+    longest: dict[SourcePicture, int] = {}
     usual: dict[int, int] = {}
     for picture in inputs:
         key = picture.key
@@ -159,11 +159,11 @@ def _is_count(words: Words) -> bool:
     return all(word[0].isdigit() for word in words) or (words[0] == "x" and "".join(words[1:2]).isdigit())
 
 
-def _by_varying_part(inputs: list[Picture], targets: list[Picture]) -> Matches:
+def _by_varying_part(inputs: list[SourcePicture], targets: list[SourcePicture]) -> Matches:
     """Words that all the names of one side share name that side, as in left_01 and right_01."""
     if len(inputs) < 2 or len(targets) < 2:
         return {}
-    varying: dict[Picture, Words] = {}
+    varying: dict[SourcePicture, Words] = {}
     for side in (inputs, targets):
         keys = [picture.words for picture in side]
         start, end = commonprefix(keys), len(commonprefix([key[::-1] for key in keys]))  # noqa: RUF071

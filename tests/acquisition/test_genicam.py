@@ -10,7 +10,7 @@ from genicam import genapi
 import twinshot
 from twinshot.acquisition.cameras.camera import Exposure
 from twinshot.acquisition.cameras.genicam import encode_frame
-from twinshot.acquisition.cameras.genicam_features import Features
+from twinshot.acquisition.cameras.genicam_features import CameraFeatures
 from twinshot.acquisition.session import Session
 from twinshot.calibration.frame import NATIVE
 from twinshot.calibration.loading import open_frame
@@ -59,7 +59,7 @@ def node_map():
 
 
 def test_features_are_made_manual_and_set_within_their_limits():
-    features = Features(nodes := node_map())
+    features = CameraFeatures(nodes := node_map())
     features.make_manual()
     assert (nodes.ExposureAuto.value, nodes.GainAuto.value, nodes.Gamma.value) == ("Off", "Off", 1)
     assert nodes.PixelFormat.value == "BayerRG16" and features.is_triggered
@@ -71,7 +71,7 @@ def test_features_are_made_manual_and_set_within_their_limits():
 
 
 def test_a_trigger_that_was_left_on_is_taken_over_and_then_restored():
-    first, second = Features(nodes := node_map()), Features(nodes)
+    first, second = CameraFeatures(nodes := node_map()), CameraFeatures(nodes)
     nodes.TriggerMode.value = "On"
     assert not genapi.is_writable(nodes.TriggerSource)
     first.make_manual()
