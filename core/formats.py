@@ -18,7 +18,7 @@ class _Versioned:
 
 def check_format(origin: object, found: object, newest: int) -> None:
     """Raise `TwinshotError` unless `found` is a format from 1 to `newest`. `origin` names the file in the message."""
-    if found not in range(1, newest + 1):
+    if str(found) not in map(str, range(1, newest + 1)):
         known = "1" if newest == 1 else f"1 to {newest}"
         raise TwinshotError(f"{origin} has format {found}, and this twinshot reads {known}. Upgrade twinshot.")
 

@@ -107,8 +107,11 @@ def read_decisions(path: Path) -> list[Decision]:
         return []
     settings = parse_toml(read_text(path), str(path))
     check_format(path, settings.get("format", FORMAT), FORMAT)
-    stored = converted(tidied(settings, _File, str(path), hint="docs/curation.md lists the keys."), _File, str(path))
-    return list(stored.decision)
+    settings = tidied(settings, _File, str(path), hint="docs/curation.md lists the keys.")
+    for number, entry in enumerate(settings.get("decision", ()), 1):
+        if not entry.get("key"):
+            raise TwinshotError(f"{path}: decision {number} has no `key`. Give it a short name that no other has.")
+    return list(converted(settings, _File, str(path)).decision)
 
 
 def in_force(entries: Sequence[Decision]) -> list[Decision]:

@@ -241,6 +241,12 @@ def test_a_wrong_decision_is_refused_and_nothing_is_stored(release, cli, argumen
     assert twinshot.decisions(release) == []
 
 
+def test_a_typed_decision_needs_a_key(release):
+    (release / "decisions.toml").write_text('format = "1"\n[[decision]]\naction = "drop"')
+    with pytest.raises(TwinshotError, match="decision 1 has no `key`"):
+        twinshot.decisions(release)
+
+
 def test_a_release_of_format_1_takes_decisions(tmp_path):
     with zipfile.ZipFile(REPOSITORY / "tests/data/release-format-1.zip") as archive:
         archive.extractall(tmp_path)
