@@ -1,5 +1,6 @@
 """export.json, by which a folder says that it is an export, and what its pictures are."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -44,11 +45,16 @@ def read_export_index(folder: Path) -> ExportIndex | None:
     index = read_versioned(folder / EXPORT_INDEX, ExportIndex, FORMAT)
     if index.format > 1:
         return index
-    # Format 1 states the depth and the encoding only in its card.
+    # Format 1 states the degradation, the depth and the encoding only in its card.
     card = (folder / CARD).read_text(errors="replace") if (folder / CARD).is_file() else ""
     encoding: Encoding = "linear" if "-bit linear RGB" in card else "srgb"
     bits = 16 if "as 16-bit" in card else 8
     recipe = {"version": index.version, "licence": index.licence, "image": {"bits": bits, "encoding": encoding}}
+    recipe |= (
+        {"degradation": kind[1]}
+        if (kind := re.search(r"a degraded input \((haze|panel|low-light|blur)\)", card))
+        else {}
+    )
     is_whole = index.phase == "final"
     return replace(index, is_whole=is_whole, bits=bits, encoding=encoding, recipe=recipe)
 

@@ -348,3 +348,13 @@ def test_tables_become_dataframes(source, release):
     table = twinshot.open_release(release).to_dataframe().set_index("id")
     assert (table.width["01"], table.split.value_counts()["train"]) == (400, 3) and table.psnr_db.dtype == float
     assert json.loads((release / "release.json").read_text())["left_out"][0]["name"] == "09_hazy.png"
+
+
+def test_an_export_of_format_1_is_known_by_its_card(_panel, tmp_path):
+    twinshot.export(_panel / "v1", old := tmp_path / "old", format="nh-haze", phase="final")
+    index = json.loads((old / "export.json").read_text())
+    kept = ("name", "version", "licence", "simulated", "layout", "phase", "organisers_only", "pairs")
+    (old / "export.json").write_text(json.dumps({"format": 1} | {key: index[key] for key in kept}))
+    (old / "README.md").write_text("Pairs of a degraded input (panel) and a clean target, as 16-bit linear RGB.")
+    recipe = twinshot.find_pairs(old).recipe
+    assert (recipe.degradation, recipe.source.encoding, recipe.image.bits) == ("panel", "linear", 16)
